@@ -1,0 +1,74 @@
+//! Instruction sets, detected at run time.
+
+use fearless_simd::Level;
+
+/// An instruction set that this machine has. Holding one is the proof.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    pub(crate) level: Level,
+    pub(crate) bf16: bool,
+}
+
+impl Isa {
+    /// The names that [`Isa::capped`] takes, narrowest first.
+    pub const NAMES: [&str; 6] = ["baseline", "neon", "avx2", "avx512", "avx512bf16", "amx"];
+
+    /// Every instruction set of this machine, narrowest first.
+    pub fn available() -> Vec<Self> {
+        std::iter::once(Self { level: Level::baseline(), bf16: false }).chain(beyond_baseline()).collect()
+    }
+
+    /// The widest instruction set of this machine.
+    pub fn best() -> Self {
+        *Self::available().last().expect("the baseline is always available")
+    }
+
+    /// The widest instruction set that is no wider than `name`, or `None` for an unknown name.
+    pub fn capped(name: &str) -> Option<Self> {
+        let rank = |name| Self::NAMES.iter().position(|known| *known == name);
+        let cap = rank(name)?;
+        let available = Self::available();
+        Some(*available.iter().rfind(|isa| rank(isa.name()) <= Some(cap)).unwrap_or(&available[0]))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.level {
+            _ if self.bf16 => "avx512bf16",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(_) => "neon",
+            _ => "baseline",
+        }
+    }
+
+    pub fn has_bf16(self) -> bool {
+        self.bf16
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn beyond_baseline() -> Vec<Isa> {
+    let detected = Level::new();
+    let avx2 = detected.as_avx2().map(|simd| Isa { level: Level::Avx2(simd), bf16: false });
+    let avx512 = detected.as_avx512().map(|simd| Isa { level: Level::Avx512(simd), bf16: false });
+    let bf16 = avx512.filter(|_| is_x86_feature_detected!("avx512bf16")).map(|isa| Isa { bf16: true, ..isa });
+    [avx2, avx512, bf16].into_iter().flatten().collect()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn beyond_baseline() -> Vec<Isa> {
+    Vec::new()
+}
+
+/// Compiles `$body` once for each instruction set and runs the one for `$isa`.
+///
+/// Whatever the body calls with `$simd` must be `#[inline(always)]`, or it is compiled for the baseline.
+macro_rules! vectorized {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        fearless_simd::dispatch!($isa.level, $simd => $body)
+    };
+}
+pub(crate) use vectorized;

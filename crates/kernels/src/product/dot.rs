@@ -1,0 +1,219 @@
+//! The one instruction in which formats and instruction sets differ: a line of cells times a cell, added to sums.
+
+use fearless_simd::{Level, Simd, f32x16, i8x64, i32x16, prelude::*, u32x16};
+
+use super::Format;
+use super::tile::{Block, multiply};
+use crate::{Isa, LANES};
+
+pub(super) trait Dot: Copy {
+    type Line: Copy;
+    /// The lines of sums that fit in registers beside the operands.
+    const SUMS: usize;
+
+    /// Calls `work` from a function compiled for this instruction set.
+    fn enter(self, work: impl FnOnce());
+    fn splat(self, cell: u32) -> Self::Line;
+    fn load(self, words: &[u32; LANES]) -> Self::Line;
+    fn words(self, line: Self::Line) -> [u32; LANES];
+    fn add_product(self, sums: Self::Line, left: Self::Line, right: Self::Line) -> Self::Line;
+}
+
+/// Multiplies a block with the best instructions that `isa` has for `format`.
+///
+/// # Safety
+/// As for [`multiply`].
+pub(super) unsafe fn multiply_as(isa: Isa, format: Format, block: &Block) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        match (format, isa.level) {
+            #[cfg(target_arch = "x86_64")]
+            (Format::Bf16, Level::Avx512(_)) if isa.bf16 => multiply(x86::Bf16(()), block),
+            (Format::Bf16, _) => panic!("{} has no bf16 products", isa.name()),
+            #[cfg(target_arch = "x86_64")]
+            (Format::F32, Level::Avx512(simd)) => multiply(Portable::<_, F32, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::Vnni, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::F32, Level::Avx2(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int8, Level::Avx2(simd)) => multiply(Portable::<_, x86::SignedBytes, 4>::new(simd), block),
+            #[cfg(target_arch = "aarch64")]
+            (Format::F32, Level::Neon(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
+            #[cfg(target_arch = "aarch64")]
+            (Format::Int8, Level::Neon(simd)) => multiply(Portable::<_, Int8, 4>::new(simd), block),
+            (Format::F32, _) => multiply(Portable::<_, F32, 2>::new(baseline()), block),
+            (Format::Int8, _) => multiply(Portable::<_, Int8, 2>::new(baseline()), block),
+        }
+    }
+}
+
+fn baseline() -> impl Simd {
+    #[cfg(target_arch = "x86_64")]
+    return Level::baseline().as_sse2().expect("x86-64 includes SSE2");
+    #[cfg(target_arch = "aarch64")]
+    return Level::baseline().as_neon().expect("AArch64 includes NEON");
+}
+
+/// What `isa` needs added to the left operand's int8 values: VNNI takes them unsigned.
+pub(super) fn left_offset(isa: Isa) -> i32 {
+    match isa.level {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => 128,
+        _ => 0,
+    }
+}
+
+trait Product<S: Simd>: Copy {
+    fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S>;
+}
+
+/// A product on the SIMD library's vectors.
+#[derive(Clone, Copy)]
+struct Portable<S, P, const SUMS: usize>(S, std::marker::PhantomData<P>);
+
+impl<S, P, const SUMS: usize> Portable<S, P, SUMS> {
+    fn new(simd: S) -> Self {
+        Self(simd, std::marker::PhantomData)
+    }
+}
+
+impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
+    type Line = u32x16<S>;
+    const SUMS: usize = SUMS;
+
+    #[inline(always)]
+    fn enter(self, work: impl FnOnce()) {
+        self.0.vectorize(work);
+    }
+
+    #[inline(always)]
+    fn splat(self, cell: u32) -> Self::Line {
+        u32x16::splat(self.0, cell)
+    }
+
+    #[inline(always)]
+    fn load(self, words: &[u32; LANES]) -> Self::Line {
+        u32x16::load_array_ref(self.0, words)
+    }
+
+    #[inline(always)]
+    fn words(self, line: Self::Line) -> [u32; LANES] {
+        line.to_array()
+    }
+
+    #[inline(always)]
+    fn add_product(self, sums: Self::Line, left: Self::Line, right: Self::Line) -> Self::Line {
+        P::add(sums, left, right)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct F32;
+
+impl<S: Simd> Product<S> for F32 {
+    #[inline(always)]
+    fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S> {
+        f32x16::from_bits(left).mul_add(f32x16::from_bits(right), f32x16::from_bits(sums)).to_bits()
+    }
+}
+
+/// Values stay within ±127, so the sum of two products fits 16 bits.
+#[derive(Clone, Copy)]
+struct Int8;
+
+impl<S: Simd> Product<S> for Int8 {
+    #[inline(always)]
+    fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S> {
+        let pairs = left.bitcast::<i8x64<S>>().pairwise_dot_product(right.bitcast::<i8x64<S>>());
+        (sums.bitcast::<i32x16<S>>() + pairs.pairwise_widening_add()).bitcast()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    use fearless_simd::{Avx2, Avx512, prelude::*, u32x8, u32x16};
+
+    use super::{Dot, LANES, Product};
+
+    #[derive(Clone, Copy)]
+    pub struct Vnni;
+
+    impl Product<Avx512> for Vnni {
+        #[inline(always)]
+        fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
+            // SAFETY: the `Avx512` token proves VNNI.
+            unsafe { _mm512_dpbusd_epi32(sums.into(), left.into(), right.into()) }.simd_into(sums.simd)
+        }
+    }
+
+    /// AVX2 multiplies unsigned by signed bytes, so the left operand's signs move to the right one.
+    #[derive(Clone, Copy)]
+    pub struct SignedBytes;
+
+    impl SignedBytes {
+        #[inline(always)]
+        fn half(left: u32x8<Avx2>, right: u32x8<Avx2>) -> u32x8<Avx2> {
+            // SAFETY: the `Avx2` token proves AVX2.
+            unsafe {
+                let signed = _mm256_sign_epi8(right.into(), left.into());
+                let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(left.into()), signed);
+                _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)).simd_into(left.simd)
+            }
+        }
+    }
+
+    impl Product<Avx2> for SignedBytes {
+        #[inline(always)]
+        fn add(sums: u32x16<Avx2>, left: u32x16<Avx2>, right: u32x16<Avx2>) -> u32x16<Avx2> {
+            let (left, (low, high)) = (left.split().0, right.split());
+            sums + Self::half(left, low).combine(Self::half(left, high))
+        }
+    }
+
+    /// Built only where AVX512-BF16 was detected, which the SIMD library has no token for.
+    #[derive(Clone, Copy)]
+    pub struct Bf16(pub(super) ());
+
+    impl Dot for Bf16 {
+        type Line = __m512;
+        const SUMS: usize = 24;
+
+        #[inline(always)]
+        fn enter(self, work: impl FnOnce()) {
+            #[target_feature(enable = "avx512f,avx512bf16")]
+            fn with_bf16(work: impl FnOnce()) {
+                work();
+            }
+            // SAFETY: `self` proves the features.
+            unsafe { with_bf16(work) }
+        }
+
+        #[inline(always)]
+        fn splat(self, cell: u32) -> __m512 {
+            // SAFETY: `self` proves the features.
+            unsafe { _mm512_set1_ps(f32::from_bits(cell)) }
+        }
+
+        #[inline(always)]
+        fn load(self, words: &[u32; LANES]) -> __m512 {
+            // SAFETY: `self` proves the features, and the array is one vector long.
+            unsafe { _mm512_loadu_ps(words.as_ptr().cast()) }
+        }
+
+        #[inline(always)]
+        fn words(self, line: __m512) -> [u32; LANES] {
+            // SAFETY: both are 64 bytes of plain data.
+            unsafe { transmute(line) }
+        }
+
+        #[inline(always)]
+        fn add_product(self, sums: __m512, left: __m512, right: __m512) -> __m512 {
+            // SAFETY: `self` proves the features, and both vector types are 64 bytes of plain data.
+            unsafe { _mm512_dpbf16_ps(sums, transmute::<__m512, __m512bh>(right), transmute::<__m512, __m512bh>(left)) }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Matrix products.
+
+mod dot;
+mod pack;
+mod tile;
+
+use fearless_simd::{f32x16, i32x16, prelude::*};
+
+use crate::elementwise::convert;
+use crate::isa::vectorized;
+use crate::matrix::with_scratch;
+use crate::parallel::part;
+use crate::{Cpu, Element, Isa, LANES, View, ViewMut, Write};
+use dot::{left_offset, multiply_as};
+pub use pack::{Format, Packed};
+use pack::{pack_rows, scale_of, with_cells};
+use tile::Block;
+
+/// The rows of one task: they and their outputs stay in L2 while the weights go by.
+pub(crate) const TASK_ROWS: usize = 48;
+/// The cells summed in one pass over a tile: four panels of them fill two thirds of L1.
+const PASS_CELLS: usize = 128;
+/// The lines of outputs in one task of a weight gradient.
+const TASK_LINES: usize = 8;
+
+impl Cpu {
+    /// `y (+)= x * weights + bias`, for `x: [rows, inputs]`, `bias: [1, outputs]` and `y: [rows, outputs]`.
+    pub fn product(&self, x: View, weights: &Packed, bias: Option<View>, y: ViewMut, write: Write) {
+        assert_eq!(x.rows, y.rows);
+        self.for_blocks(TASK_ROWS, [y], |rows, [y]| {
+            let x = x.row_range(rows);
+            if y.element == Element::F32 {
+                return affine(self.isa, x, weights, bias, y, write);
+            }
+            with_scratch(y.rows, y.width(), Element::F32, |mut sums| {
+                if write == Write::Add {
+                    convert(self.isa, y.view(), sums.reborrow());
+                }
+                affine(self.isa, x, weights, bias, sums.reborrow(), write);
+                convert(self.isa, sums.view(), y);
+            });
+        });
+    }
+
+    /// `d_weights += d_y^T * x` and `d_bias += the sum of d_y's rows`, in the format that `x` is stored in.
+    ///
+    /// Shapes: `d_y: [rows, outputs]`, `x: [rows, inputs]`, `d_weights: [outputs, inputs]`, `d_bias: [1, outputs]`.
+    pub fn weight_gradient(&self, d_y: View, x: View, d_weights: ViewMut, d_bias: Option<ViewMut>) {
+        assert_eq!((d_y.rows, d_y.width(), x.lines), (x.rows, d_weights.rows, d_weights.lines));
+        assert_eq!(d_weights.element, Element::F32);
+        let format = Format::from(x.element);
+        let pass_rows = PASS_CELLS * LANES / x.element.words_per_line();
+        let passes = x.rows.div_ceil(pass_rows);
+        let rows_of = |pass: usize| pass * pass_rows..x.rows.min((pass + 1) * pass_rows);
+
+        with_scratch(passes * x.lines, PASS_CELLS * LANES, Element::F32, |right| {
+            self.for_each(passes, |pass| {
+                // SAFETY: each pass has its own panels.
+                let panels = unsafe { right.claim(pass * x.lines..(pass + 1) * x.lines, 0..right.lines) };
+                pack_rows(self.isa, x.row_range(rows_of(pass)), format, panels, None);
+            });
+            let tasks = self.task_count(d_y.lines, TASK_LINES);
+            self.for_each(tasks, |task| {
+                let lines = part(d_y.lines, tasks, task);
+                let outputs = lines.start * LANES..lines.end * LANES;
+                // SAFETY: each task has its own outputs.
+                let (out, mut d_bias) = unsafe {
+                    (d_weights.claim(outputs.clone(), 0..x.lines), d_bias.as_ref().map(|b| b.claim(0..1, lines.clone())))
+                };
+                with_scratch(lines.len(), PASS_CELLS * LANES, Element::F32, |mut left| {
+                    for pass in 0..passes {
+                        let d_y = d_y.row_range(rows_of(pass)).columns(outputs.clone());
+                        pack_rows(self.isa, d_y, format, left.reborrow(), d_bias.as_mut().map(ViewMut::reborrow));
+                        let block = Block {
+                            left: left.start,
+                            group_rows: LANES,
+                            group_stride: left.stride,
+                            row_stride: 1,
+                            cell_stride: LANES,
+                            right: right.view().row_range(pass * x.lines..(pass + 1) * x.lines).start,
+                            panel_stride: right.stride,
+                            out: out.start,
+                            out_stride: out.stride,
+                            rows: out.rows,
+                            lines: out.lines,
+                            depth: format.cells(d_y.rows),
+                            write: Write::Add,
+                        };
+                        // SAFETY: both operands were just packed to this depth, and `out` is this task's own.
+                        unsafe { multiply_as(self.isa, format, &block) };
+                    }
+                });
+            });
+        });
+    }
+}
+
+/// [`Cpu::product`] for an f32 `y`, on this thread.
+pub(crate) fn affine(isa: Isa, x: View, weights: &Packed, bias: Option<View>, mut y: ViewMut, write: Write) {
+    let (panels, format) = (weights.panels.view(), weights.format);
+    assert_eq!((x.width(), x.rows, y.lines, y.element), (weights.inputs, y.rows, panels.rows, Element::F32));
+    assert!(format != Format::Int8 || write == Write::Set, "int8 sums cannot be added to");
+    let depth = format.cells(weights.inputs);
+    let passes = (depth / PASS_CELLS).max(1);
+    with_cells(isa, x, format, left_offset(isa), |left| {
+        for cells in (0..passes).map(|pass| part(depth, passes, pass)) {
+            let block = Block {
+                left: left.start.wrapping_add(cells.start),
+                group_rows: left.rows,
+                group_stride: 0,
+                row_stride: left.stride,
+                cell_stride: 1,
+                right: panels.start.wrapping_add(cells.start * LANES),
+                panel_stride: panels.stride,
+                out: y.start,
+                out_stride: y.stride,
+                rows: y.rows,
+                lines: y.lines,
+                depth: cells.len(),
+                write: if cells.start == 0 { write } else { Write::Add },
+            };
+            // SAFETY: the shapes were checked above, and `y` is borrowed exclusively.
+            unsafe { multiply_as(isa, format, &block) };
+        }
+        if format == Format::Int8 {
+            rescale(isa, left, panels, y.reborrow());
+        }
+    });
+    if let Some(bias) = bias {
+        vectorized!(isa, simd => for row in 0..y.rows {
+            let mut y = y.row_mut(row);
+            for line in 0..panels.rows {
+                y.add(line, bias.row(0).load(simd, line));
+            }
+        });
+    }
+}
+
+/// Turns the integer sums of an int8 product into values.
+fn rescale(isa: Isa, left: View, panels: View, mut y: ViewMut) {
+    vectorized!(isa, simd => for line in 0..y.lines {
+        let scales = panels.row(line).load(simd, panels.lines - 2);
+        let excess = panels.row(line).load(simd, panels.lines - 1).bitcast::<i32x16<_>>() * left_offset(isa);
+        for row in 0..y.rows {
+            let mut y = y.row_mut(row);
+            let sums: f32x16<_> = (y.load(simd, line).bitcast::<i32x16<_>>() - excess).to_float();
+            y.store(line, sums * scales * scale_of(left, row));
+        }
+    });
+}

@@ -1,0 +1,112 @@
+//! The microkernel: a few rows times a few lines, summed in registers.
+//!
+//! Operands are sequences of 32-bit *cells*, each holding one f32, two bf16 or four int8 that are consecutive in
+//! the summed dimension. That makes the loops below the same for every format; only [`Dot`] differs.
+
+use super::dot::Dot;
+use crate::parallel::part;
+use crate::{LANES, Write};
+
+const MOST_ROWS: usize = 6;
+const MOST_LINES: usize = 4;
+
+/// `out[rows, lines] (+)= left[rows, depth] * right[depth, lines]`, with strides in words.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// Cell `k` of row `i` is at `i / group_rows * group_stride + i % group_rows * row_stride + k * cell_stride`.
+    pub left: *const u32,
+    pub group_rows: usize,
+    pub group_stride: usize,
+    pub row_stride: usize,
+    pub cell_stride: usize,
+    /// The 16 cells `k` of line `j` are at `j * panel_stride + k * LANES`.
+    pub right: *const u32,
+    pub panel_stride: usize,
+    pub out: *mut u32,
+    pub out_stride: usize,
+    pub rows: usize,
+    pub lines: usize,
+    pub depth: usize,
+    pub write: Write,
+}
+
+/// Covers a block with tiles, keeping a few panels of the right operand in L1 while the rows go by.
+///
+/// # Safety
+/// The block's pointers must be valid for its sizes and strides, and its output not shared.
+pub(super) unsafe fn multiply<D: Dot>(dot: D, block: &Block) {
+    let tiles_per_group = block.group_rows.div_ceil(MOST_ROWS.min(D::SUMS));
+    let tile_lines = (D::SUMS / block.group_rows.div_ceil(tiles_per_group)).min(MOST_LINES);
+    for line in (0..block.lines).step_by(tile_lines) {
+        for group in 0..block.rows / block.group_rows {
+            for rows in (0..tiles_per_group).map(|index| part(block.group_rows, tiles_per_group, index)) {
+                let out_row = group * block.group_rows + rows.start;
+                let tile = Block {
+                    left: block.left.wrapping_add(group * block.group_stride + rows.start * block.row_stride),
+                    right: block.right.wrapping_add(line * block.panel_stride),
+                    out: block.out.wrapping_add(out_row * block.out_stride + line * LANES),
+                    rows: rows.len(),
+                    lines: tile_lines.min(block.lines - line),
+                    ..*block
+                };
+                // SAFETY: the tile is a part of the block.
+                unsafe { sized_tile(dot, &tile) };
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for [`multiply`].
+#[inline(always)]
+unsafe fn sized_tile<D: Dot>(dot: D, tile: &Block) {
+    macro_rules! sizes {
+        ($($rows:literal: $($lines:literal)*;)*) => {
+            match (tile.rows, tile.lines) {
+                $($(($rows, $lines) if const { $rows * $lines <= D::SUMS } => dot.enter(
+                    #[inline(always)]
+                    // SAFETY: the sizes are the tile's own.
+                    || unsafe { sum_tile::<D, $rows, $lines>(dot, tile) },
+                ),)*)*
+                _ => unreachable!("a tile fits the registers"),
+            }
+        };
+    }
+    sizes!(1: 1 2 3 4; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3 4; 5: 1 2 3 4; 6: 1 2 3 4;);
+}
+
+/// # Safety
+/// As for [`multiply`], with `ROWS` and `LINES` the tile's sizes.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "plain counted loops are what unrolls into registers")]
+unsafe fn sum_tile<D: Dot, const ROWS: usize, const LINES: usize>(dot: D, tile: &Block) {
+    // SAFETY: every offset is within the sizes and strides that the caller vouches for.
+    unsafe {
+        let out = |row: usize, line: usize| tile.out.add(row * tile.out_stride + line * LANES).cast::<[u32; LANES]>();
+        let mut sums = [[dot.splat(0); LINES]; ROWS];
+        if tile.write == Write::Add {
+            for row in 0..ROWS {
+                for line in 0..LINES {
+                    sums[row][line] = dot.load(&*out(row, line));
+                }
+            }
+        }
+        for cell in 0..tile.depth {
+            let mut right = [dot.splat(0); LINES];
+            for line in 0..LINES {
+                right[line] = dot.load(&*tile.right.add(line * tile.panel_stride + cell * LANES).cast());
+            }
+            for row in 0..ROWS {
+                let left = dot.splat(*tile.left.add(row * tile.row_stride + cell * tile.cell_stride));
+                for line in 0..LINES {
+                    sums[row][line] = dot.add_product(sums[row][line], left, right[line]);
+                }
+            }
+        }
+        for row in 0..ROWS {
+            for line in 0..LINES {
+                *out(row, line) = dot.words(sums[row][line]);
+            }
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Borrowed rectangles of a matrix, and their rows.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+
+use fearless_simd::{Simd, f32x16, prelude::*};
+
+use crate::LANES;
+
+/// How a matrix stores its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    F32,
+    Bf16,
+}
+
+impl Element {
+    /// The 32-bit words that hold one line.
+    pub(crate) const fn words_per_line(self) -> usize {
+        match self {
+            Self::F32 => LANES,
+            Self::Bf16 => LANES / 2,
+        }
+    }
+}
+
+/// Where a rectangle lies. Every row of it is inside one live allocation.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub(crate) start: *mut u32,
+    pub(crate) rows: usize,
+    pub(crate) lines: usize,
+    /// Words from one row to the next.
+    pub(crate) stride: usize,
+    pub(crate) element: Element,
+}
+
+// SAFETY: a shape only describes memory; the views around it carry the borrow.
+unsafe impl Send for Shape {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Shape {}
+
+impl Shape {
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.lines * LANES
+    }
+
+    #[inline(always)]
+    pub(crate) fn block(self, rows: Range<usize>, lines: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.rows && lines.start <= lines.end && lines.end <= self.lines);
+        let start = self.start.wrapping_add(rows.start * self.stride + lines.start * self.element.words_per_line());
+        Self { start, rows: rows.len(), lines: lines.len(), ..self }
+    }
+
+    #[inline(always)]
+    fn row_words(&self, row: usize) -> *mut [u32] {
+        assert!(row < self.rows);
+        let words = self.lines * self.element.words_per_line();
+        std::ptr::slice_from_raw_parts_mut(self.start.wrapping_add(row * self.stride), words)
+    }
+}
+
+fn lines_of(columns: Range<usize>) -> Range<usize> {
+    assert!(columns.start.is_multiple_of(LANES) && columns.end.is_multiple_of(LANES));
+    columns.start / LANES..columns.end / LANES
+}
+
+/// A rectangle to read.
+#[derive(Clone, Copy)]
+pub struct View<'a>(Shape, PhantomData<&'a [u32]>);
+
+/// A rectangle to read and write.
+pub struct ViewMut<'a>(Shape, PhantomData<&'a mut [u32]>);
+
+impl Deref for View<'_> {
+    type Target = Shape;
+    #[inline(always)]
+    fn deref(&self) -> &Shape {
+        &self.0
+    }
+}
+
+impl Deref for ViewMut<'_> {
+    type Target = Shape;
+    #[inline(always)]
+    fn deref(&self) -> &Shape {
+        &self.0
+    }
+}
+
+/// Checks that the rows lie inside `len` words and do not overlap.
+fn shape(start: *mut u32, len: usize, rows: usize, width: usize, stride: usize, element: Element) -> Shape {
+    let lines = lines_of(0..width).end;
+    assert!(lines * element.words_per_line() <= stride && rows.checked_mul(stride).is_some_and(|words| words <= len));
+    Shape { start, rows, lines, stride, element }
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(words: &'a [u32], rows: usize, width: usize, stride: usize, element: Element) -> Self {
+        Self(shape(words.as_ptr().cast_mut(), words.len(), rows, width, stride, element), PhantomData)
+    }
+
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        Self(self.0.block(rows, 0..self.lines), PhantomData)
+    }
+
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData)
+    }
+
+    /// One row of an f32 matrix.
+    pub fn values(self, row: usize) -> &'a [f32] {
+        assert_eq!(self.element, Element::F32);
+        bytemuck::cast_slice(self.row(row).words)
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(self, row: usize) -> Row<&'a [u32]> {
+        // SAFETY: the row is inside the memory that this view borrows.
+        Row { words: unsafe { &*self.row_words(row) }, element: self.element }
+    }
+}
+
+impl<'a> ViewMut<'a> {
+    pub(crate) fn new(words: &'a mut [u32], rows: usize, width: usize, stride: usize, element: Element) -> Self {
+        Self(shape(words.as_mut_ptr(), words.len(), rows, width, stride, element), PhantomData)
+    }
+
+    /// A part of this view that one thread may write while others write other parts.
+    ///
+    /// # Safety
+    /// While the part lives, nothing else may read or write any of it.
+    #[inline(always)]
+    pub(crate) unsafe fn claim(&self, rows: Range<usize>, lines: Range<usize>) -> ViewMut<'_> {
+        ViewMut(self.0.block(rows, lines), PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        View(self.0, PhantomData)
+    }
+
+    pub fn reborrow(&mut self) -> ViewMut<'_> {
+        ViewMut(self.0, PhantomData)
+    }
+
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        Self(self.0.block(rows, 0..self.lines), PhantomData)
+    }
+
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData)
+    }
+
+    /// One row of an f32 matrix.
+    pub fn values_mut(&mut self, row: usize) -> &mut [f32] {
+        assert_eq!(self.element, Element::F32);
+        bytemuck::cast_slice_mut(self.row_mut(row).words)
+    }
+
+    pub fn clear(&mut self) {
+        (0..self.rows).for_each(|row| self.row_mut(row).words.fill(0));
+    }
+
+    #[inline(always)]
+    pub(crate) fn row_mut(&mut self, row: usize) -> Row<&mut [u32]> {
+        // SAFETY: the row is inside the memory that this view borrows exclusively.
+        Row { words: unsafe { &mut *self.row_words(row) }, element: self.element }
+    }
+}
+
+/// One row, as lines of f32 whatever it stores. The branch on the element costs less than the loads it guards.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<Words> {
+    pub words: Words,
+    element: Element,
+}
+
+/// Adding this to an f32's bits rounds its upper half, the bf16, to nearest.
+pub(crate) const BF16_ROUNDING: u32 = 0x8000;
+
+impl<Words: AsRef<[u32]>> Row<Words> {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, line: usize) -> f32x16<S> {
+        let words = self.words.as_ref();
+        match self.element {
+            Element::F32 => f32x16::load_array(simd, bytemuck::cast(words.as_chunks::<LANES>().0[line])),
+            Element::Bf16 => {
+                let halves: [u16; LANES] = bytemuck::cast(words.as_chunks::<{ LANES / 2 }>().0[line]);
+                let (low, high) = fearless_simd::u16x16::load_array(simd, halves).widen();
+                (low.combine(high) << 16).bitcast()
+            }
+        }
+    }
+}
+
+impl Row<&mut [u32]> {
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, line: usize, values: f32x16<S>) {
+        match self.element {
+            Element::F32 => self.words.as_chunks_mut::<LANES>().0[line] = values.to_bits().to_array(),
+            Element::Bf16 => {
+                let (low, high) = ((values.to_bits() + BF16_ROUNDING) >> 16).split();
+                self.words.as_chunks_mut::<{ LANES / 2 }>().0[line] = bytemuck::cast(low.narrow(high).to_array());
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, line: usize, values: f32x16<S>) {
+        self.store(line, self.load(values.simd, line) + values);
+    }
+}
