@@ -1,0 +1,134 @@
+//! Choosing which columns of a table to learn.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::header::{ANSWER_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
+use super::table::{Table, is_numeric};
+use super::{Layout, ReadOptions, layout, refusal};
+use crate::{Error, Result};
+
+const LISTED_COLUMNS: usize = 30;
+
+pub struct Columns {
+    pub layout: Layout,
+    pub text: usize,
+    pub query: Option<usize>,
+    pub label: Option<usize>,
+}
+
+/// A table's columns, with a sample of each one's filled cells.
+pub struct Survey<'a> {
+    name: &'a str,
+    header: &'a Header,
+    samples: BTreeMap<usize, Vec<&'a str>>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(name: &'a str, table: &'a Table, header: &'a Header) -> Self {
+        let mut samples: BTreeMap<_, _> = header.names.iter().map(|&(column, _)| (column, Vec::new())).collect();
+        let sound_rows = table.sample_from(header.first_data_row).filter(|&row| !header.is_split(table, row));
+        for (column, cell) in sound_rows.flat_map(|row| row.cells()) {
+            samples.entry(column).or_default().push(cell);
+        }
+        Self { name, header, samples }
+    }
+
+    pub fn choose(&self, options: &ReadOptions) -> Result<Columns> {
+        let resolve = |flag: &Option<String>| flag.as_deref().map(|flag| self.resolve(flag)).transpose();
+        let (text, query, label) =
+            (resolve(&options.column)?, resolve(&options.query_column)?, resolve(&options.label_column)?);
+        if text.is_some() && (text == query || text == label) {
+            return Err(Error::Usage("--column must differ from --query-column and --label-column".into()));
+        }
+        let free: Vec<usize> = (self.samples.keys().copied())
+            .filter(|&column| ![text, query, label].contains(&Some(column)) && self.is_text(column))
+            .collect();
+        let named = |names: &[&str]| free.iter().copied().find(|&column| self.is_named(column, names));
+        let sole_or_named = |names| if let [sole] = free[..] { Some(sole) } else { named(names) };
+        let must_pair = options.layout == Some(Layout::Pairs);
+
+        let chosen = match (query, text) {
+            (Some(_), _) => text.or_else(|| sole_or_named(ANSWER_NAMES)).map(|text| (query, text)),
+            (None, Some(text)) if must_pair => sole_or_named(QUERY_NAMES).map(|query| (Some(query), text)),
+            (None, Some(text)) => Some((None, text)),
+            (None, None) => match (&free[..], named(QUERY_NAMES), named(ANSWER_NAMES)) {
+                (&[sole], ..) if !must_pair => Some((None, sole)),
+                _ if !must_pair && options.layout.is_some() => None,
+                (_, Some(query), Some(answer)) => Some((Some(query), answer)),
+                (&[left, right], ..) if must_pair || !self.either_is_label(left, right) => Some((Some(left), right)),
+                _ => None,
+            },
+        };
+        let (query, text) = chosen.ok_or_else(|| self.unclear(&free, must_pair))?;
+        let detected = || if query.is_some() { Layout::Pairs } else { layout::of_cells(&self.samples[&text]) };
+        Ok(Columns { layout: options.layout.unwrap_or_else(detected), text, query, label })
+    }
+
+    /// The choice, with the flags that change it. There is none to make in a table of one column.
+    pub fn describe(&self, columns: &Columns) -> Option<String> {
+        let roles = [
+            (columns.query, "queries", "--query-column"),
+            (Some(columns.text), "text", "--column"),
+            (columns.label, "labels", "--label-column"),
+        ];
+        let describe = |(column, role, flag): (Option<usize>, _, _)| {
+            Some(format!("{role} from column {} ({flag})", self.title(column?)))
+        };
+        let parts: Vec<String> = roles.into_iter().filter_map(describe).collect();
+        (self.samples.len() > 1).then(|| format!("took {}", parts.join(", ")))
+    }
+
+    fn resolve(&self, flag: &str) -> Result<usize> {
+        let by_name = self.samples.keys().copied().find(|&column| self.is_named(column, &[&canonical(flag)]));
+        let by_number =
+            || flag.trim().parse::<usize>().ok()?.checked_sub(1).filter(|column| self.samples.contains_key(column));
+        by_name.or_else(by_number).ok_or_else(|| {
+            refusal(
+                self.name,
+                format!("there is no column {flag:?}; give a name or a number from these: {}", self.listing()),
+            )
+        })
+    }
+
+    fn is_named(&self, column: usize, names: &[&str]) -> bool {
+        self.header.name(column).is_some_and(|name| names.contains(&canonical(name).as_str()))
+    }
+
+    fn is_text(&self, column: usize) -> bool {
+        let cells = &self.samples[&column];
+        let is_wordy = cells.iter().filter(|cell| !is_numeric(cell)).count() * 2 > cells.len();
+        self.samples.len() == 1 || is_wordy && !self.is_named(column, BOOKKEEPING_NAMES)
+    }
+
+    /// Whether one column has few values beside the other: a third as many in a small table, a tenth in a large one.
+    fn either_is_label(&self, left: usize, right: usize) -> bool {
+        let [left, right] = [left, right].map(|column| self.samples[&column].iter().collect::<HashSet<_>>().len());
+        let (fewer, more) = (left.min(right), left.max(right));
+        more >= fewer * if fewer <= 100 { 3 } else { 10 }
+    }
+
+    fn unclear(&self, free: &[usize], must_pair: bool) -> Error {
+        let longest =
+            free.iter().max_by_key(|column| self.samples[column].iter().map(|cell| cell.len()).sum::<usize>());
+        let example = longest.map_or("NAME".into(), |&column| self.title(column));
+        let advice = if must_pair {
+            "pairs need two, given by --query-column NAME and --column NAME".into()
+        } else {
+            format!("try --column {example}, and add --label-column NAME for labels or --query-column NAME for pairs")
+        };
+        refusal(self.name, format!("it is unclear which of these columns to read: {}; {advice}", self.listing()))
+    }
+
+    fn title(&self, column: usize) -> String {
+        self.header.name(column).map_or_else(|| (column + 1).to_string(), |name| format!("{name:?}"))
+    }
+
+    fn listing(&self) -> String {
+        let entry = |(&column, cells): (&usize, &Vec<&str>)| match self.header.name(column) {
+            Some(name) => format!("{} {name:?}", column + 1),
+            None => format!("{} (starting {:?})", column + 1, cells[0].chars().take(20).collect::<String>()),
+        };
+        let entries: Vec<String> = self.samples.iter().take(LISTED_COLUMNS).map(entry).collect();
+        entries.join(", ") + if self.samples.len() > LISTED_COLUMNS { ", and more" } else { "" }
+    }
+}

@@ -1,0 +1,104 @@
+//! CSV and TSV.
+
+use std::borrow::Cow;
+
+use csv::{ReaderBuilder, StringRecord, Terminator};
+
+use super::header::is_usual_name;
+use super::table::Table;
+use super::{commonest, refusal};
+use crate::Result;
+
+/// Normalized text holds no carriage return, so this separator leaves every line whole.
+const NO_SEPARATOR: u8 = b'\r';
+
+/// Reads normalized text. Without a `separator`, one is chosen.
+pub fn read(name: &str, text: &str, separator: Option<u8>) -> Result<Table> {
+    let separator = separator.unwrap_or_else(|| choose_separator(text));
+    // Commas and semicolons occur in text, so files that use them need their quotes. Others are often written raw.
+    let needs_quoting = matches!(separator, b',' | b';');
+    let text = if needs_quoting { unpad_quotes(text, separator) } else { text.into() };
+    let stray_quote = line_of_stray_quote(&text, separator);
+    if let Some(line) = stray_quote.filter(|_| needs_quoting) {
+        let advice = "put quotes around the whole cell, and double those inside it";
+        return Err(refusal(
+            name,
+            format!("line {line} has a quote that does not close at the end of its cell; {advice}"),
+        ));
+    }
+    let mut table = Table::default();
+    table.is_delimited = true;
+    let (mut reader, mut record) = (reader(&text, separator, stray_quote.is_none()), StringRecord::new());
+    while reader.read_record(&mut record).map_err(|error| refusal(name, error))? {
+        record.iter().enumerate().try_for_each(|(column, cell)| table.push_cell(name, column, cell))?;
+        table.end_row();
+    }
+    Ok(table)
+}
+
+fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
+    ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .terminator(Terminator::Any(b'\n'))
+        .delimiter(separator)
+        .quoting(quoting)
+        .from_reader(text.as_bytes())
+}
+
+/// The separator that gives the most rows one number of cells, if it splits most rows at all.
+fn choose_separator(text: &str) -> u8 {
+    if text.lines().next().is_some_and(is_usual_name) {
+        return NO_SEPARATOR;
+    }
+    let even_rows = |separator| {
+        let records = reader(text, separator, separator != b'\t').into_records().take(1000).flatten();
+        let widths: Vec<usize> = records.map(|record| record.len()).collect();
+        let width = commonest(widths.iter().copied()).filter(|&width| width > 1)?;
+        Some((widths.iter().filter(|&&other| other == width).count(), separator))
+    };
+    // The last wins a tie, being the least likely to be part of the text.
+    b",;\t".iter().copied().filter_map(even_rows).max_by_key(|&(rows, _)| rows).map_or(NO_SEPARATOR, |(_, best)| best)
+}
+
+/// Drops the space in `a, "b"`, after which the parser would take the quote for text. Quotes within a quoted cell
+/// are doubled, and so are left alone.
+fn unpad_quotes(text: &str, separator: u8) -> Cow<'_, str> {
+    let padded = format!("{} \"", separator as char);
+    if !text.contains(&padded) {
+        return text.into();
+    }
+    let mut pieces = text.split(&padded);
+    let mut unpadded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        unpadded.extend([&padded[..1], if piece.starts_with('"') { " \"" } else { "\"" }, piece]);
+    }
+    unpadded.into()
+}
+
+/// The parser accepts any quoting, and would let a stray quote swallow the rows after it.
+fn line_of_stray_quote(text: &str, separator: u8) -> Option<usize> {
+    let is_boundary = |byte: u8| byte == separator || byte == b'\n';
+    let bytes = text.as_bytes();
+    let mut quotes = text.match_indices('"').map(|(position, _)| position).peekable();
+    while let Some(opening) = quotes.next() {
+        if opening > 0 && !is_boundary(bytes[opening - 1]) {
+            continue;
+        }
+        let closing = loop {
+            let quote = quotes.next();
+            if quotes.next_if(|&next| Some(next - 1) == quote).is_none() {
+                break quote;
+            }
+        };
+        let is_sound = closing.is_some_and(|closing| {
+            let cell = &text[opening..closing];
+            let spans_rows = separator == b'\t' && cell.contains('\t') && cell.contains('\n');
+            !spans_rows && text[closing + 1..].bytes().find(|&byte| byte != b' ').is_none_or(is_boundary)
+        });
+        if !is_sound {
+            return Some(text[..opening].matches('\n').count() + 1);
+        }
+    }
+    None
+}

@@ -1,0 +1,27 @@
+//! How much input is accepted.
+
+use super::refusal;
+use crate::Result;
+
+pub struct Limit {
+    pub bytes: u64,
+    advice: &'static str,
+}
+
+/// All inputs together.
+pub const TEXT: Limit = Limit { bytes: 2_000_000_000, advice: "for all input together; use a part of it" };
+
+/// One input whose size shows only as it is read, so that passing the limit has cost this much time and memory.
+pub const STREAM: Limit = Limit {
+    bytes: 250_000_000,
+    advice: "for a pipe, or a gzip or xlsx file once unpacked; save it as a plain file, or use a part of it",
+};
+
+impl Limit {
+    pub fn check(&self, name: &str, bytes: u64) -> Result<()> {
+        if bytes <= self.bytes {
+            return Ok(());
+        }
+        Err(refusal(name, format!("too large: the limit is {} MB {}", self.bytes / 1_000_000, self.advice)))
+    }
+}

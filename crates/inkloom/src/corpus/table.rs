@@ -1,0 +1,85 @@
+//! The rows of a CSV, JSON or xlsx file.
+
+use super::{Span, limits, normalize};
+use crate::Result;
+
+/// Only filled cells are stored, so that far-flung cells and rare JSON keys cost nothing.
+#[derive(Default)]
+pub struct Table {
+    /// Column names, where the format keeps them apart from the rows.
+    pub names: Option<Vec<String>>,
+    /// Whether a row with too many cells means that a text was split at a stray separator.
+    pub is_delimited: bool,
+    pub empty_rows: usize,
+    buffer: String,
+    cells: Vec<(u32, Span)>,
+    row_ends: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    buffer: &'a str,
+    cells: &'a [(u32, Span)],
+}
+
+impl Table {
+    pub fn push_cell(&mut self, name: &str, column: usize, text: &str) -> Result<()> {
+        let text = normalize(text.trim());
+        let range = self.buffer.len()..self.buffer.len() + text.len();
+        limits::TEXT.check(name, range.end as u64)?;
+        if !text.is_empty() {
+            self.buffer.push_str(&text);
+            self.cells.push((column as u32, Span::new(range)));
+        }
+        Ok(())
+    }
+
+    pub fn end_row(&mut self) {
+        if self.cells.len() == self.row_start(self.len()) {
+            self.empty_rows += 1;
+        } else {
+            self.row_ends.push(self.cells.len() as u32);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.row_ends.len()
+    }
+
+    pub fn row(&self, index: usize) -> Row<'_> {
+        Row { buffer: &self.buffer, cells: &self.cells[self.row_start(index)..self.row_ends[index] as usize] }
+    }
+
+    pub fn rows_from(&self, first: usize) -> impl Iterator<Item = Row<'_>> {
+        (first..self.len()).map(|index| self.row(index))
+    }
+
+    /// A few thousand rows, spread evenly because tables are often sorted.
+    pub fn sample_from(&self, first: usize) -> impl Iterator<Item = Row<'_>> {
+        (first..self.len()).step_by(self.len() / 5000 + 1).map(|index| self.row(index))
+    }
+
+    fn row_start(&self, index: usize) -> usize {
+        self.row_ends[..index].last().map_or(0, |&end| end as usize)
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn cells(self) -> impl Iterator<Item = (usize, &'a str)> {
+        self.cells.iter().map(move |&(column, span)| (column as usize, span.of(self.buffer)))
+    }
+
+    pub fn cell(self, column: usize) -> &'a str {
+        self.cells().find(|&(filled, _)| filled == column).map_or("", |(_, text)| text)
+    }
+
+    /// The number of columns up to the last filled one.
+    pub fn width(self) -> usize {
+        self.cells.iter().map(|&(column, _)| column as usize + 1).max().unwrap_or(0)
+    }
+}
+
+/// Numbers, dates, prices and the like.
+pub fn is_numeric(cell: &str) -> bool {
+    cell.contains(char::is_numeric) && (!cell.contains(char::is_alphabetic) || cell.parse::<f64>().is_ok())
+}
