@@ -25,7 +25,7 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(name: &'a str, table: &'a Table, header: &'a Header) -> Self {
-        let mut samples: BTreeMap<_, _> = header.names.iter().map(|&(column, _)| (column, Vec::new())).collect();
+        let mut samples: BTreeMap<_, _> = header.names.keys().map(|&column| (column, Vec::new())).collect();
         let sound_rows = table.sample_from(header.first_data_row).filter(|&row| !header.is_split(table, row));
         for (column, cell) in sound_rows.flat_map(|row| row.cells()) {
             samples.entry(column).or_default().push(cell);
@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_named(&self, column: usize, names: &[&str]) -> bool {
-        self.header.name(column).is_some_and(|name| names.contains(&canonical(name).as_str()))
+        self.header.names.get(&column).is_some_and(|name| names.contains(&canonical(name).as_str()))
     }
 
     fn is_text(&self, column: usize) -> bool {
@@ -102,15 +102,19 @@ impl<'a> Survey<'a> {
 
     /// Whether one column has few values beside the other: a third as many in a small table, a tenth in a large one.
     fn either_is_label(&self, left: usize, right: usize) -> bool {
-        let [left, right] = [left, right].map(|column| self.samples[&column].iter().collect::<HashSet<_>>().len());
+        let [left, right] = [left, right].map(|column| self.distinct(column).len());
         let (fewer, more) = (left.min(right), left.max(right));
         more >= fewer * if fewer <= 100 { 3 } else { 10 }
     }
 
+    fn distinct(&self, column: usize) -> HashSet<&str> {
+        self.samples[&column].iter().copied().collect()
+    }
+
     fn unclear(&self, free: &[usize], must_pair: bool) -> Error {
-        let longest =
-            free.iter().max_by_key(|column| self.samples[column].iter().map(|cell| cell.len()).sum::<usize>());
-        let example = longest.map_or("NAME".into(), |&column| self.title(column));
+        let richest =
+            free.iter().max_by_key(|&&column| self.distinct(column).iter().map(|cell| cell.len()).sum::<usize>());
+        let example = richest.map_or("NAME".into(), |&column| self.title(column));
         let advice = if must_pair {
             "pairs need two, given by --query-column NAME and --column NAME".into()
         } else {
@@ -120,11 +124,11 @@ impl<'a> Survey<'a> {
     }
 
     fn title(&self, column: usize) -> String {
-        self.header.name(column).map_or_else(|| (column + 1).to_string(), |name| format!("{name:?}"))
+        self.header.names.get(&column).map_or_else(|| (column + 1).to_string(), |name| format!("{name:?}"))
     }
 
     fn listing(&self) -> String {
-        let entry = |(&column, cells): (&usize, &Vec<&str>)| match self.header.name(column) {
+        let entry = |(&column, cells): (&usize, &Vec<&str>)| match self.header.names.get(&column) {
             Some(name) => format!("{} {name:?}", column + 1),
             None => format!("{} (starting {:?})", column + 1, cells[0].chars().take(20).collect::<String>()),
         };

@@ -1,6 +1,7 @@
 //! CSV and TSV.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
@@ -12,9 +13,9 @@ use crate::Result;
 /// Normalized text holds no carriage return, so this separator leaves every line whole.
 const NO_SEPARATOR: u8 = b'\r';
 
-/// Reads normalized text. Without a `separator`, one is chosen.
-pub fn read(name: &str, text: &str, separator: Option<u8>) -> Result<Table> {
-    let separator = separator.unwrap_or_else(|| choose_separator(text));
+/// Reads normalized text. Where the file name `promises_tabs`, a single tab settles the separator.
+pub fn read(name: &str, text: &str, promises_tabs: bool) -> Result<Table> {
+    let separator = if promises_tabs && text.contains('\t') { b'\t' } else { choose_separator(text) };
     // Commas and semicolons occur in text, so files that use them need their quotes. Others are often written raw.
     let needs_quoting = matches!(separator, b',' | b';');
     let text = if needs_quoting { unpad_quotes(text, separator) } else { text.into() };
@@ -46,19 +47,21 @@ fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The separator that gives the most rows one number of cells, if it splits most rows at all.
+/// The separator that gives the most rows one number of cells, unless rows of one cell are commoner.
 fn choose_separator(text: &str) -> u8 {
     if text.lines().next().is_some_and(is_usual_name) {
         return NO_SEPARATOR;
     }
-    let even_rows = |separator| {
-        let records = reader(text, separator, separator != b'\t').into_records().take(1000).flatten();
-        let widths: Vec<usize> = records.map(|record| record.len()).collect();
-        let width = commonest(widths.iter().copied()).filter(|&width| width > 1)?;
-        Some((widths.iter().filter(|&&other| other == width).count(), separator))
+    let fitness = |separator| {
+        let records: Vec<_> = reader(text, separator, separator != b'\t').into_records().take(1000).flatten().collect();
+        let width = commonest(records.iter().map(StringRecord::len)).filter(|&width| width > 1)?;
+        let even_share = records.iter().filter(|record| record.len() == width).count() * 1000 / records.len();
+        // Quotes stay in the cells when those are cut in the wrong places.
+        let quotes_left: usize = records.iter().map(|record| record.as_slice().matches('"').count()).sum();
+        Some(((even_share, Reverse(quotes_left)), separator))
     };
     // The last wins a tie, being the least likely to be part of the text.
-    b",;\t".iter().copied().filter_map(even_rows).max_by_key(|&(rows, _)| rows).map_or(NO_SEPARATOR, |(_, best)| best)
+    b",;\t".iter().copied().filter_map(fitness).max_by_key(|&(fit, _)| fit).map_or(NO_SEPARATOR, |(_, best)| best)
 }
 
 /// Drops the space in `a, "b"`, after which the parser would take the quote for text. Quotes within a quoted cell

@@ -1,5 +1,7 @@
 //! Finding a table's column names, and where its data starts.
 
+use std::collections::BTreeMap;
+
 use super::table::{Row, Table, is_numeric};
 use super::{ReadOptions, commonest, normalize};
 
@@ -55,7 +57,7 @@ const LONGEST_NAME_CHARS: usize = 60;
 
 pub struct Header {
     /// Empty if there is no header.
-    pub names: Vec<(usize, String)>,
+    pub names: BTreeMap<usize, String>,
     pub title_rows: usize,
     pub first_data_row: usize,
     /// The number of columns that a sound row can fill.
@@ -77,7 +79,7 @@ impl Header {
     /// `table` must have a row.
     pub fn find(table: &Table, options: &ReadOptions) -> Self {
         if let Some(names) = &table.names {
-            let names: Vec<_> = names.iter().cloned().enumerate().collect();
+            let names: BTreeMap<_, _> = names.iter().cloned().enumerate().collect();
             return Self { title_rows: 0, first_data_row: 0, width: names.len(), names };
         }
         let width = commonest(table.sample_from(0).map(Row::width)).unwrap_or(0);
@@ -98,7 +100,7 @@ impl Header {
             },
             None => {
                 let title_rows = if options.header.is_none() { below_title } else { 0 };
-                Self { names: Vec::new(), title_rows, first_data_row: title_rows, width }
+                Self { names: BTreeMap::new(), title_rows, first_data_row: title_rows, width }
             }
         }
     }
@@ -106,11 +108,6 @@ impl Header {
     /// Whether a stray separator has pushed some of the row's text beyond the last column.
     pub fn is_split(&self, table: &Table, row: Row) -> bool {
         table.is_delimited && row.width() > self.width
-    }
-
-    pub fn name(&self, column: usize) -> Option<&str> {
-        let position = self.names.binary_search_by_key(&column, |&(named, _)| named).ok()?;
-        Some(&self.names[position].1)
     }
 }
 
@@ -130,9 +127,11 @@ fn with_usual_names(top: &[Row], below_title: usize, width: usize) -> Option<usi
         let is_q_and_a = row.cells().map(|(_, cell)| canonical(cell)).eq(["q", "a"]);
         is_q_and_a || usual_names(row) > 0 && row.cells().all(|(_, cell)| could_be_name(cell))
     };
+    // In one column a title is as wide as the data, so only its wording tells.
+    let is_preamble = |rows: &[Row]| rows.iter().skip(1).all(|row| row.cell(0).contains(['#', ':']));
     (top.iter().position(|row| row.width() >= width && usual_names(row) > 1))
         .or_else(|| is_first_header(&top[below_title]).then_some(below_title))
-        .or_else(|| (width == 1 && top.get(1).is_some_and(is_first_header)).then_some(1))
+        .or_else(|| top.iter().position(is_first_header).filter(|&index| width == 1 && is_preamble(&top[..index])))
 }
 
 /// Whether the row has a word above a column of numbers.

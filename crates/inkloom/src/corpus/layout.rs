@@ -84,6 +84,16 @@ fn run_on(lines: &[Line]) -> bool {
         !text.ends_with(SENTENCE_ENDS) && (at_margin || text.ends_with(CLAUSE_ENDS) || line.follows_blank)
     };
     let broken = lines.windows(2).filter(|pair| breaks_off(&pair[0]) && !pair[1].follows_blank).count();
-    let with_sentences = lines.iter().filter(|line| line.text.contains(SENTENCE_ENDS)).count();
+    let with_sentences = lines.iter().filter(|line| holds_sentence_end(line.text)).count();
     with_sentences * 10 >= lines.len() && broken * 3 >= lines.len()
+}
+
+/// A stop after a capitalized word or a number is as likely to be part of an item, such as "St. Ives" or "2. Oban".
+fn holds_sentence_end(line: &str) -> bool {
+    let is_last_word = |word: &str| {
+        let word = word.trim_end_matches(CLOSERS);
+        word.contains(['。', '！', '？'])
+            || word.ends_with(SENTENCE_ENDS) && !word.starts_with(|c: char| c.is_uppercase() || c.is_numeric())
+    };
+    line.split_whitespace().take(MAX_MEASURED_CHARS).any(is_last_word)
 }

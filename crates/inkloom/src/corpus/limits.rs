@@ -17,6 +17,9 @@ pub const STREAM: Limit = Limit {
     advice: "for a pipe, or a gzip or xlsx file once unpacked; save it as a plain file, or use a part of it",
 };
 
+/// As many as a spreadsheet has.
+pub const COLUMNS: usize = 16_384;
+
 impl Limit {
     pub fn check(&self, name: &str, bytes: u64) -> Result<()> {
         if bytes <= self.bytes {

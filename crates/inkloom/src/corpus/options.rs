@@ -39,7 +39,7 @@ impl fmt::Display for Layout {
     }
 }
 
-// A doc comment here would become the description of any command that flattens these flags.
+// A doc comment here could become the description of any command that flattens these flags.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[command(next_help_heading = "Reading")]

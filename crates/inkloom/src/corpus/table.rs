@@ -1,6 +1,6 @@
 //! The rows of a CSV, JSON or xlsx file.
 
-use super::{Span, limits, normalize};
+use super::{Span, limits, normalize, refusal};
 use crate::Result;
 
 /// Only filled cells are stored, so that far-flung cells and rare JSON keys cost nothing.
@@ -27,6 +27,13 @@ impl Table {
         let text = normalize(text.trim());
         let range = self.buffer.len()..self.buffer.len() + text.len();
         limits::TEXT.check(name, range.end as u64)?;
+        if column >= limits::COLUMNS {
+            let limit = limits::COLUMNS;
+            return Err(refusal(
+                name,
+                format!("too wide: the limit is {limit} columns; put each item in a row of its own"),
+            ));
+        }
         if !text.is_empty() {
             self.buffer.push_str(&text);
             self.cells.push((column as u32, Span::new(range)));

@@ -11,7 +11,7 @@ use super::table::Table;
 use super::{limits, refusal};
 use crate::{Error, Result};
 
-/// Reads the first visible sheet that holds anything.
+/// Reads the first visible sheet with over half as many rows as the longest, which passes over a cover sheet.
 pub fn read(name: &str, bytes: &[u8], notes: &mut Notes) -> Result<Table> {
     limits::STREAM.check(name, unpacked_size(bytes).map_err(|error| damaged(name, error))?)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(|error| damaged(name, error))?;
@@ -19,23 +19,24 @@ pub fn read(name: &str, bytes: &[u8], notes: &mut Notes) -> Result<Table> {
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
         .collect();
-    for sheet in &sheets {
-        let table = read_sheet(name, &mut workbook, sheet)?;
-        if table.len() > 0 {
-            if sheets.len() > 1 {
-                notes.choice(format!("read only the sheet {sheet:?}; to read another, move it to the front"));
-            }
-            return Ok(table);
-        }
+    let mut text_bytes = 0;
+    let tables = sheets.iter().map(|sheet| Ok((sheet, read_sheet(name, &mut workbook, sheet, &mut text_bytes)?)));
+    let tables: Vec<_> = tables.collect::<Result<_>>()?;
+    let most_rows = tables.iter().map(|(_, table)| table.len()).max().unwrap_or(0);
+    let Some((sheet, table)) = tables.into_iter().find(|(_, table)| table.len() * 2 > most_rows) else {
+        return Ok(Table::default());
+    };
+    if sheets.len() > 1 {
+        notes.choice(format!("read only the sheet {sheet:?}; to read another, save it as a file of its own"));
     }
-    Ok(Table::default())
+    Ok(table)
 }
 
 /// Goes cell by cell, because a whole range takes memory for every empty cell in it.
-fn read_sheet(name: &str, workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<Table> {
+fn read_sheet(name: &str, workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, text_bytes: &mut u64) -> Result<Table> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(|error| damaged(name, error))?;
     let mut table = Table::default();
-    let (mut current_row, mut text_bytes) = (None, 0);
+    let mut current_row = None;
     while let Some(cell) = cells.next_cell().map_err(|error| damaged(name, error))? {
         let (row, column) = cell.get_position();
         if current_row.replace(row).is_some_and(|previous| previous != row) {
@@ -46,8 +47,8 @@ fn read_sheet(name: &str, workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Re
             value => Data::from(value.clone()).to_string(),
         };
         // Many cells can share one stored string.
-        text_bytes += text.len() as u64;
-        limits::STREAM.check(name, text_bytes)?;
+        *text_bytes += text.len() as u64;
+        limits::STREAM.check(name, *text_bytes)?;
         table.push_cell(name, column as usize, &text)?;
     }
     table.end_row();

@@ -1,19 +1,21 @@
 //! Gathering the items of every input into one corpus.
 
-use std::collections::BTreeMap;
+mod plain;
+mod rows;
+
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use encoding_rs::Encoding;
+use unicode_normalization::UnicodeNormalization;
 
-use super::columns::Survey;
 use super::decode::{decode, normalize, normalize_in_place};
-use super::header::{Header, is_usual_name};
 use super::notes::Notes;
 use super::source::{self, Format};
-use super::table::{Row, Table, is_numeric};
-use super::{Corpus, Items, Layout, ReadOptions, Span, delimited, gutenberg, json, layout, limits, refusal, workbook};
+use super::{Corpus, Items, Layout, ReadOptions, Span, delimited, json, layout, limits, refusal, workbook};
 use crate::{Error, Result};
 
+const EMPTY_FILES: &str = "skipped # empty file(s)";
 const HEADER_NOTE: &str = "took the first row for column names (--header false reads it as data)";
 
 pub struct Reader<'a> {
@@ -52,7 +54,7 @@ impl<'a> Reader<'a> {
         };
         for source in source::find(inputs, self.options, &mut self.notes)? {
             let bytes = source.load(self.encoding)?;
-            if source.format == Format::Workbook {
+            if source.format == Format::Workbook && !bytes.is_empty() {
                 let table = workbook::read(&source.name, &bytes, &mut self.notes)?;
                 self.add_table(&source.name, &table)?;
             } else {
@@ -101,68 +103,10 @@ impl<'a> Reader<'a> {
                 json::read(name, &text)?
             }
             Format::Plain if !self.options.asks_for_table() => return self.add_document(name, text),
-            _ => delimited::read(name, unfenced, (format == Format::Tsv).then_some(b'\t'))?,
+            _ => delimited::read(name, unfenced, format == Format::Tsv)?,
         };
         drop(text);
         self.add_table(name, &table)
-    }
-
-    fn add_document(&mut self, name: &str, text: String) -> Result<()> {
-        let document = trim_document(gutenberg::strip_licence(&text, &mut self.notes));
-        if document.is_empty() {
-            self.notes.count("skipped # empty file(s)", 1);
-        } else if self.items.buffer.is_empty() {
-            limits::TEXT.check(name, text.len() as u64)?;
-            self.documents.push(Span::locate(document, &text));
-            self.items.buffer = text;
-        } else {
-            let span = self.store(name, document)?;
-            self.documents.push(span);
-        }
-        Ok(())
-    }
-
-    fn add_table(&mut self, name: &str, table: &Table) -> Result<()> {
-        if table.len() == 0 {
-            self.notes.count("skipped # empty file(s)", 1);
-            return Ok(());
-        }
-        let header = Header::find(table, self.options);
-        if header.first_data_row == table.len() {
-            self.notes.count("skipped # table(s) with a header and no rows", 1);
-            return Ok(());
-        }
-        let survey = Survey::new(name, table, &header);
-        let columns = survey.choose(self.options)?;
-        self.agree_on(name, columns.layout)?;
-        if table.names.is_none() {
-            let no_header = "took the first row for data (--header true reads it as column names)";
-            self.notes.choice(if header.names.is_empty() { no_header } else { HEADER_NOTE }.into());
-        }
-        survey.describe(&columns).into_iter().for_each(|note| self.notes.choice(note));
-        self.notes.count("skipped # title row(s)", header.title_rows);
-        self.notes.count("skipped # empty row(s)", table.empty_rows);
-
-        let has_totals = is_totals_row(table.row(table.len() - 1));
-        self.notes.count("skipped # row(s) of totals", has_totals.into());
-        let mut previous = None;
-        for row in (header.first_data_row..table.len() - usize::from(has_totals)).map(|index| table.row(index)) {
-            if header.is_split(table, row) {
-                self.notes
-                    .count("skipped # row(s) with too many cells; put quotes around text that holds the separator", 1);
-                continue;
-            }
-            let text = row.cell(columns.text);
-            let mut query = columns.query.map(|column| row.cell(column));
-            if columns.layout == Layout::Chat && !text.is_empty() {
-                let Some(before) = previous.replace(text) else { continue };
-                query = Some(before);
-            }
-            if !self.add_item(name, query, text, columns.label.map(|column| row.cell(column)))? {
-                self.notes.count("skipped # row(s) with an empty cell", 1);
-            }
-        }
-        Ok(())
     }
 
     /// Adds nothing, and returns false, if a part is empty.
@@ -219,45 +163,8 @@ impl<'a> Reader<'a> {
         Ok(corpus)
     }
 
-    fn divide(&mut self, document: Span, layout: Layout) {
-        let Items { buffer, queries, texts, .. } = &mut self.items;
-        if layout == Layout::Text {
-            return texts.push(document);
-        }
-        let locate = |part| Span::locate(part, buffer);
-        let (mut blank, mut unpaired) = (0, 0);
-        let trimmed = document.of(buffer).split('\n').map(str::trim);
-        let mut lines =
-            trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty()).peekable();
-        let names_pair = |line| {
-            layout::split_pair(line).is_some_and(|(query, answer)| is_usual_name(query) && is_usual_name(answer))
-        };
-        if lines.next_if(|line| self.options.header.unwrap_or_else(|| names_pair(line))).is_some() {
-            self.notes.choice(HEADER_NOTE.into());
-        }
-        let mut previous = None;
-        for line in lines {
-            let (query, text) = match (layout, previous.replace(line)) {
-                (Layout::Chat, None) => continue,
-                (Layout::Chat, before) => (before, line),
-                (Layout::Pairs, _) => {
-                    let Some((query, answer)) = layout::split_pair(line) else {
-                        unpaired += 1;
-                        continue;
-                    };
-                    (Some(query), answer)
-                }
-                _ => (None, line),
-            };
-            queries.extend(query.map(locate));
-            texts.push(locate(text));
-        }
-        self.notes.count("dropped # blank line(s)", blank);
-        self.notes.count("skipped # line(s) without exactly one tab between two texts", unpaired);
-    }
-
     fn into_corpus(self, name: &str, layout: Layout) -> Result<Corpus> {
-        let Self { mut items, labels, files, notes, .. } = self;
+        let Self { mut items, labels, files, mut notes, .. } = self;
         if items.texts.is_empty() {
             let reasons: String = notes.counts().map(|count| format!("; {count}")).collect();
             let needed = match layout {
@@ -266,6 +173,9 @@ impl<'a> Reader<'a> {
                 Layout::Chat => "at least two lines",
             };
             return Err(refusal(name, format!("there is no text to read{reasons}; give a file with {needed}")));
+        }
+        if let Some((one, other)) = lookalikes(labels.keys()) {
+            notes.choice(format!("kept the labels {one:?} and {other:?} apart; if they are one, spell them alike"));
         }
         let mut sorted_position = vec![0; labels.len()];
         for (position, &number) in labels.values().enumerate() {
@@ -288,8 +198,11 @@ fn strip_code_fence(text: &str) -> &str {
     fenced.map_or(text, |(_, inside)| inside)
 }
 
-fn is_totals_row(row: Row) -> bool {
-    let (numbers, words): (Vec<_>, Vec<_>) = row.cells().map(|(_, cell)| cell).partition(|cell| is_numeric(cell));
-    !numbers.is_empty()
-        && matches!(words[..], [word] if ["total", "totals", "合计"].contains(&word.to_lowercase().as_str()))
+/// Two labels that differ only in case, punctuation or the width of their letters.
+fn lookalikes<'a>(mut labels: impl Iterator<Item = &'a String>) -> Option<(&'a String, &'a String)> {
+    let mut seen = HashMap::new();
+    labels.find_map(|label| {
+        let letters: String = label.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        if letters.is_empty() { None } else { Some((seen.insert(letters, label)?, label)) }
+    })
 }

@@ -1,0 +1,59 @@
+//! Tables to items.
+
+use super::{EMPTY_FILES, HEADER_NOTE, Reader};
+use crate::Result;
+use crate::corpus::Layout;
+use crate::corpus::columns::Survey;
+use crate::corpus::header::Header;
+use crate::corpus::table::{Row, Table, is_numeric};
+
+impl Reader<'_> {
+    pub(super) fn add_table(&mut self, name: &str, table: &Table) -> Result<()> {
+        if table.len() == 0 {
+            self.notes.count(EMPTY_FILES, 1);
+            return Ok(());
+        }
+        let header = Header::find(table, self.options);
+        if header.first_data_row == table.len() {
+            self.notes.count("skipped # table(s) with a header and no rows", 1);
+            return Ok(());
+        }
+        let survey = Survey::new(name, table, &header);
+        let columns = survey.choose(self.options)?;
+        self.agree_on(name, columns.layout)?;
+        if table.names.is_none() {
+            let no_header = "took the first row for data (--header true reads it as column names)";
+            self.notes.choice(if header.names.is_empty() { no_header } else { HEADER_NOTE }.into());
+        }
+        survey.describe(&columns).into_iter().for_each(|note| self.notes.choice(note));
+        self.notes.count("skipped # title row(s)", header.title_rows);
+        self.notes.count("skipped # empty row(s)", table.empty_rows);
+
+        let has_totals = is_totals_row(table.row(table.len() - 1));
+        self.notes.count("skipped # row(s) of totals", has_totals.into());
+        let mut previous = None;
+        for row in (header.first_data_row..table.len() - usize::from(has_totals)).map(|index| table.row(index)) {
+            if header.is_split(table, row) {
+                self.notes
+                    .count("skipped # row(s) with too many cells; put quotes around text that holds the separator", 1);
+                continue;
+            }
+            let text = row.cell(columns.text);
+            let mut query = columns.query.map(|column| row.cell(column));
+            if columns.layout == Layout::Chat && !text.is_empty() {
+                let Some(before) = previous.replace(text) else { continue };
+                query = Some(before);
+            }
+            if !self.add_item(name, query, text, columns.label.map(|column| row.cell(column)))? {
+                self.notes.count("skipped # row(s) with an empty cell", 1);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_totals_row(row: Row) -> bool {
+    let (numbers, words): (Vec<_>, Vec<_>) = row.cells().map(|(_, cell)| cell).partition(|cell| is_numeric(cell));
+    !numbers.is_empty()
+        && matches!(words[..], [word] if ["total", "totals", "合计"].contains(&word.to_lowercase().as_str()))
+}
