@@ -1,6 +1,39 @@
 //! Train a small neural text generator on your own text, and write more of it.
+//!
+//! ```
+//! use inkloom::{Corpus, GenerateOptions, ReadOptions, TrainOptions};
+//!
+//! let corpus = Corpus::from_text("The quick brown fox jumps over the lazy dog", &ReadOptions::default())?;
+//! let model = inkloom::train(&corpus, &TrainOptions { steps: Some(200), ..Default::default() })?;
+//! let samples = model.generate("The quick", &GenerateOptions { temperature: vec![0.0], ..Default::default() })?;
+//! assert_eq!(samples[0].text, "The quick brown fox jumps over the lazy dog");
+//! # Ok::<(), inkloom::Error>(())
+//! ```
+//!
+//! Data flows down the modules once: [`corpus`], [`tokens`], [`batch`], [`model`], then [`mod@train`] or [`generate`].
 
+pub mod batch;
+mod compute;
 pub mod corpus;
 mod error;
+pub mod generate;
+mod layers;
+pub mod limits;
+pub mod model;
+pub mod plot;
+mod random;
+mod score;
+pub mod tokens;
+pub mod train;
 
+pub use compute::{ComputeOptions, Precision};
+pub use corpus::{Corpus, Layout, ReadOptions};
 pub use error::{Error, Result};
+pub use generate::{FillOptions, GenerateOptions, NextOptions, Sample};
+pub use model::{Model, ModelKind};
+pub use score::{Score, ScoreOptions};
+pub use train::{TrainOptions, train};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

@@ -95,35 +95,45 @@ impl Cpu {
         let (isa, cell, hidden, steps) = (self.isa, tape.cell, tape.hidden, sequence.steps());
         let every_step = output.rows > sequence.batch;
         let outputs = [tape.gates.view_mut(), tape.memo.view_mut(), tape.previous.view_mut(), state, output];
-        self.for_bands(sequence.batch, TASK_ROWS, outputs, |rows, [mut gates, mut memo, mut previous, mut state, mut output]| {
-            let mut state = state.step(0);
-            with_scratch(rows.len(), cell.gates() * hidden, Element::F32, |mut recurrent| {
-                for turn in 0..steps {
-                    let (step, positions) = sequence.turn(turn, &rows);
-                    let all_fresh = clear_fresh(&sequence.fresh[positions.clone()], &mut state);
-                    let (mut gates, mut memo, mut previous) = (gates.step(step), memo.step(step), previous.step(step));
-                    convert(isa, state.view().columns(0..hidden), previous.reborrow());
-                    if all_fresh {
-                        recurrent.clear();
-                    } else {
-                        affine(isa, previous.view(), weights, None, recurrent.reborrow(), Write::Set);
-                    }
-                    vectorized!(isa, simd => for (row, position) in positions.enumerate() {
-                        let looked_up = lookup.map(|lookup| lookup.table.row(lookup.index[position] as usize));
-                        let terms = Terms { looked_up, recurrent: recurrent.view().row(row), bias: bias.row(0) };
-                        let (gates, memo, state) = (gates.row_mut(row), memo.row_mut(row), state.row_mut(row));
-                        let mut step = Step { lines: hidden / LANES, gates, memo, state };
-                        match cell {
-                            Cell::Lstm => step.lstm(simd, &terms),
-                            Cell::Gru => step.gru(simd, &terms),
+        self.for_bands(
+            sequence.batch,
+            TASK_ROWS,
+            outputs,
+            |rows, [mut gates, mut memo, mut previous, mut state, mut output]| {
+                let mut state = state.step(0);
+                with_scratch(rows.len(), cell.gates() * hidden, Element::F32, |mut recurrent| {
+                    for turn in 0..steps {
+                        let (step, positions) = sequence.turn(turn, &rows);
+                        let all_fresh = clear_fresh(&sequence.fresh[positions.clone()], &mut state);
+                        let (mut gates, mut memo, mut previous) =
+                            (gates.step(step), memo.step(step), previous.step(step));
+                        convert(isa, state.view().columns(0..hidden), previous.reborrow());
+                        if all_fresh {
+                            recurrent.clear();
+                        } else {
+                            affine(isa, previous.view(), weights, None, recurrent.reborrow(), Write::Set);
                         }
-                    });
-                    if every_step || turn + 1 == steps {
-                        convert(isa, state.view().columns(0..hidden), output.step(if every_step { step } else { 0 }));
+                        vectorized!(isa, simd => for (row, position) in positions.enumerate() {
+                            let looked_up = lookup.map(|lookup| lookup.table.row(lookup.index[position] as usize));
+                            let terms = Terms { looked_up, recurrent: recurrent.view().row(row), bias: bias.row(0) };
+                            let (gates, memo, state) = (gates.row_mut(row), memo.row_mut(row), state.row_mut(row));
+                            let mut step = Step { lines: hidden / LANES, gates, memo, state };
+                            match cell {
+                                Cell::Lstm => step.lstm(simd, &terms),
+                                Cell::Gru => step.gru(simd, &terms),
+                            }
+                        });
+                        if every_step || turn + 1 == steps {
+                            convert(
+                                isa,
+                                state.view().columns(0..hidden),
+                                output.step(if every_step { step } else { 0 }),
+                            );
+                        }
                     }
-                }
-            });
-        });
+                });
+            },
+        );
     }
 
     /// Turns the tape into the gradients of the gates, given that of [`Cpu::recur`]'s output.

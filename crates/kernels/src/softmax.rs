@@ -34,10 +34,25 @@ impl Cpu {
     /// Writes each row's cross-entropy to column 0 of `losses`. The logits never leave the cache.
     ///
     /// Unless `d_logits` has no columns, it receives `scale` times their gradient.
-    pub fn cross_entropy(&self, x: View, layer: Classifier, targets: &[u32], losses: ViewMut, d_logits: ViewMut, scale: f32) {
+    pub fn cross_entropy(
+        &self,
+        x: View,
+        layer: Classifier,
+        targets: &[u32],
+        losses: ViewMut,
+        d_logits: ViewMut,
+        scale: f32,
+    ) {
         self.for_blocks(TASK_ROWS, [losses, d_logits], |rows, [mut losses, mut d_logits]| {
             with_scratch(rows.len(), layer.weights.outputs(), Element::F32, |mut logits| {
-                affine(self.isa, x.row_range(rows.clone()), layer.weights, Some(layer.bias), logits.reborrow(), Write::Set);
+                affine(
+                    self.isa,
+                    x.row_range(rows.clone()),
+                    layer.weights,
+                    Some(layer.bias),
+                    logits.reborrow(),
+                    Write::Set,
+                );
                 let lines = d_logits.lines;
                 vectorized!(self.isa, simd => for (row, &target) in targets[rows].iter().enumerate() {
                     let (values, target) = (logits.values_mut(row), target as usize);

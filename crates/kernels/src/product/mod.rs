@@ -65,7 +65,10 @@ impl Cpu {
                 let outputs = lines.start * LANES..lines.end * LANES;
                 // SAFETY: each task has its own outputs.
                 let (out, mut d_bias) = unsafe {
-                    (d_weights.claim(outputs.clone(), 0..x.lines), d_bias.as_ref().map(|b| b.claim(0..1, lines.clone())))
+                    (
+                        d_weights.claim(outputs.clone(), 0..x.lines),
+                        d_bias.as_ref().map(|b| b.claim(0..1, lines.clone())),
+                    )
                 };
                 with_scratch(lines.len(), PASS_CELLS * LANES, Element::F32, |mut left| {
                     for pass in 0..passes {

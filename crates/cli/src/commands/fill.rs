@@ -1,0 +1,37 @@
+use std::path::PathBuf;
+
+use inkloom::{FillOptions, Model};
+
+use crate::Outcome;
+use crate::terminal::{Output, note_unknown, one_line, with_line_breaks};
+
+/// Replace each blank with a character that suits both sides
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  inkloom fill novel.safetensors 'the qu__n of hearts'
+  inkloom fill poems.safetensors '床前明_光，疑是地上_。' -n 5"
+)]
+pub struct Args {
+    model: PathBuf,
+    /// With _ for each missing character
+    text: String,
+    /// Print each filling as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: FillOptions,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let (model, text, mut output) = (Model::load(&self.model)?, with_line_breaks(&self.text), Output::new());
+        let samples = model.fill(&text, &self.options)?;
+        note_unknown(&model.unknown_characters(&text.replace([self.options.blank(), '\t'], "")));
+        for sample in samples {
+            if self.json { output.json(&sample)? } else { output.line(one_line(&sample.text))? }
+        }
+        Ok(output.flush()?)
+    }
+}

@@ -1,0 +1,149 @@
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use inkloom::generate::{Event, Finish, Request, Stream};
+use inkloom::{GenerateOptions, Layout, Model};
+
+use crate::Outcome;
+use crate::terminal::{Output, note, note_unknown, one_line, with_line_breaks};
+
+const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
+
+/// Write new text
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  inkloom generate novel.safetensors \"Once upon\" --length 300
+  inkloom generate novel.safetensors --temperature 0,0.5,1
+  inkloom generate names.safetensors -n 20 --novel --pattern 'Ka.{3,6}'"
+)]
+pub struct Args {
+    model: PathBuf,
+    /// What the text begins with
+    #[arg(default_value = "", hide_default_value = true)]
+    prompt: String,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+/// Answer a query, with a model trained on pairs
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  inkloom reply chat.safetensors \"How are you?\"
+  inkloom reply chat.safetensors --temperature 0 < questions.txt"
+)]
+pub struct ReplyArgs {
+    model: PathBuf,
+    /// Without one, each line of standard input is answered
+    query: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+#[derive(clap::Args)]
+struct Writing {
+    /// Print each sample as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: GenerateOptions,
+}
+
+impl Args {
+    pub fn run(mut self) -> Outcome {
+        let model = self.writing.prepare(&self.model)?;
+        let request = Request::new(&model, &with_line_breaks(&self.prompt), &self.writing.options)?;
+        self.writing.print(&model, request, true)
+    }
+}
+
+impl ReplyArgs {
+    pub fn run(mut self) -> Outcome {
+        let model = self.writing.prepare(&self.model)?;
+        // Made before any input is read, so that a wrong flag or model is refused at once.
+        let first =
+            Request::reply(&model, &with_line_breaks(self.query.as_deref().unwrap_or("")), &self.writing.options)?;
+        if self.query.is_some() {
+            return self.writing.print(&model, first, true);
+        }
+        self.writing.note_seed(&first);
+        let mut lines = io::stdin().lines();
+        // Each line has its own seed, so that a repeated question may get another answer.
+        for offset in 0.. {
+            if io::stdin().is_terminal() {
+                eprint!("> ");
+            }
+            let Some(line) = lines.next().transpose().map_err(inkloom::Error::io("standard input".as_ref()))? else {
+                break;
+            };
+            self.writing.options.seed = Some(first.seed().wrapping_add(offset));
+            let query = with_line_breaks(line.trim_start_matches('\u{feff}'));
+            self.writing.print(&model, Request::reply(&model, &query, &self.writing.options)?, false)?;
+        }
+        Ok(())
+    }
+}
+
+impl Writing {
+    fn prepare(&mut self, model: &PathBuf) -> inkloom::Result<Model> {
+        self.options.check()?;
+        let GenerateOptions { contains, exclude, stop, ends_with, acrostic, after, .. } = &mut self.options;
+        let texts =
+            [contains, exclude, stop].into_iter().flatten().chain([ends_with, acrostic, after].into_iter().flatten());
+        texts.for_each(|text| *text = with_line_breaks(text));
+        Model::load(model)
+    }
+
+    fn note_seed(&self, request: &Request) {
+        if self.options.seed.is_none() && self.options.temperature != [0.0] {
+            note(format_args!("--seed {} repeats this", request.seed()));
+        }
+    }
+
+    fn print(&self, model: &Model, request: Request, with_seed: bool) -> Outcome {
+        note_unknown(request.unknown());
+        if with_seed {
+            self.note_seed(&request);
+        }
+        let (is_prose, count) = (model.card().layout == Layout::Text, self.options.n.unwrap_or(1));
+        let (mut stream, mut output) = (Stream::new(request, &self.options.compute)?, Output::new());
+        let (mut written, mut capped, mut is_begun) = (0, 0, false);
+        while let Some(event) = stream.next() {
+            if !self.json
+                && matches!(event, Event::Text(_) | Event::Sample(_))
+                && !std::mem::replace(&mut is_begun, true)
+            {
+                output.text(if is_prose && written > 0 { BETWEEN_PROSE_SAMPLES } else { "" })?;
+                if self.options.temperature.len() > 1 && written % count == 0 {
+                    output.flush()?;
+                    note(format_args!("temperature {}:", self.options.temperature[written / count]));
+                }
+            }
+            match event {
+                Event::Text(_) if self.json => {}
+                Event::Text(text) => output.text(&if is_prose { text } else { one_line(&text) })?,
+                Event::Sample(sample) => {
+                    if self.json {
+                        output.json(&sample)?
+                    } else {
+                        output.text("\n")?
+                    }
+                    (written, is_begun) = (written + 1, false);
+                    capped += usize::from(sample.finish == Finish::Length);
+                }
+                Event::Failed(error) => return output.flush().map_err(Into::into).and(Err(error.into())),
+                Event::Done => {}
+            }
+            if stream.is_drained() {
+                output.flush()?;
+            }
+        }
+        if capped > 0 && (!is_prose || self.options.paragraph || !self.options.stop.is_empty()) {
+            note(format_args!("{capped} of {written} reached the length cap before their end; --length sets it"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+use std::path::PathBuf;
+
+use inkloom::Model;
+use inkloom::model::{Architecture, FORMAT_VERSION};
+use serde_json::{Value, json};
+
+use crate::Outcome;
+use crate::terminal::{Output, grouped};
+
+const LABELS_SHOWN: usize = 20;
+
+/// Describe a model: its layers, labels, the command that trained it, and its loss curve
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  inkloom info novel.safetensors")]
+pub struct Args {
+    model: PathBuf,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let (model, mut output) = (Model::load(&self.model)?, Output::new());
+        let card = model.card();
+        let Architecture { kind, layers, hidden, embed, tie, window } = card.architecture;
+        let facts = json!({
+            "model": kind, "as": card.layout, "tokens": card.vocabulary.kind(), "vocabulary": card.vocabulary.size(),
+            "layers": layers, "hidden": hidden, "embed": embed, "tie": tie, "window": window,
+            "parameters": model.parameters(), "fingerprints": model.has_fingerprints(), "finished": card.finished,
+            "format_version": FORMAT_VERSION, "command": card.command,
+            "labels": card.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
+            "tensors": model.weights().map(|weight| json!({"name": weight.name, "shape": weight.shape})).collect::<Vec<_>>(),
+            "history": card.history,
+        });
+        if self.json {
+            output.json(&facts)?;
+            return Ok(output.flush()?);
+        }
+
+        for (name, value) in facts.as_object().into_iter().flatten() {
+            match value {
+                Value::String(text) => output.line(format_args!("{name:<16}{text}"))?,
+                Value::Number(_) | Value::Bool(_) => output.line(format_args!("{name:<16}{value}"))?,
+                _ => {}
+            }
+        }
+        if !card.labels.is_empty() {
+            let mut labels: Vec<_> = card.labels.iter().collect();
+            labels.sort_by_key(|label| std::cmp::Reverse(label.items));
+            let shown: Vec<_> = labels
+                .iter()
+                .take(LABELS_SHOWN)
+                .map(|label| format!("{} ({})", label.name, grouped(label.items)))
+                .collect();
+            let more = if labels.len() > LABELS_SHOWN {
+                format!("; --json lists all {}", labels.len())
+            } else {
+                String::new()
+            };
+            output.line(format_args!("{:<16}{}{more}", "labels", shown.join(", ")))?;
+        }
+        output.line("")?;
+        model.weights().try_for_each(|weight| output.line(format_args!("{:<28}{:?}", weight.name, weight.shape)))?;
+        output.line(format_args!("\n{:>10}{:>10}{:>10}", "step", "loss", "held out"))?;
+        for point in &card.history {
+            let held_out = point.valid_loss.map_or("-".into(), |loss| format!("{loss:.4}"));
+            output.line(format_args!("{:>10}{:>10.4}{held_out:>10}", point.step, point.train_loss))?;
+        }
+        Ok(output.flush()?)
+    }
+}

@@ -1,0 +1,8 @@
+//! One file for each command: its arguments, and how its results are printed.
+
+pub mod fill;
+pub mod generate;
+pub mod info;
+pub mod next;
+pub mod score;
+pub mod train;

@@ -1,0 +1,162 @@
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use inkloom::model::write_atomically;
+use inkloom::train::{Progress, Run, SaveOptions, Task, Trainer};
+use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions, plot};
+use serde_json::json;
+
+use crate::progress::Display;
+use crate::terminal::{Output, grouped, note};
+use crate::{Failure, Outcome, interrupt};
+
+/// Learn from a text, and save a model
+#[derive(clap::Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  inkloom train novel.txt
+  inkloom train names.txt -o names.safetensors --time 20s
+  inkloom train poems.csv --column text --label-column form
+  inkloom train letters/ --from novel.safetensors"
+)]
+pub struct Args {
+    /// Files, folders, or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    save: SaveOptions,
+    /// Print each report as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: ReadOptions,
+    #[command(flatten)]
+    options: TrainOptions,
+    /// Draw the loss curves
+    #[arg(long, value_name = "FILE.svg", help_heading = "Checking")]
+    plot: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let started = Instant::now();
+        self.options.check()?;
+        let corpus = Corpus::read(&self.inputs, &self.reading)?;
+        if let Some(path) = &self.plot {
+            let others = corpus.files().iter().chain(&self.options.valid).chain(&self.options.from_model);
+            plot::check_path(path, others, self.save.force)?;
+            if self.save.output.as_ref() == Some(path) {
+                return Err(inkloom::Error::Usage("--plot and -o name the same file".into()).into());
+            }
+        }
+        let task = Task { corpus: &corpus, reading: &self.reading, options: &self.options, parent: None, started };
+        let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
+        interrupt::defer();
+        introduce(&corpus, &run.trainer);
+        let items = corpus.len();
+        drop(corpus);
+
+        let (mut output, mut display) = (Output::new(), Display::new(run.trainer.progress()));
+        loop {
+            let point = run.step()?;
+            let progress = run.trainer.progress();
+            display.update(&run.trainer, point);
+            if progress.finished || interrupt::received() {
+                break;
+            }
+            if let Some(point) = point.filter(|_| self.json) {
+                let report = json!({
+                    "steps": point.step, "tokens": point.tokens, "seconds": progress.seconds,
+                    "train_loss": point.train_loss, "valid_loss": point.valid_loss,
+                });
+                // A reader that has left is no reason to lose the run.
+                let _ = output.json(&report).and_then(|()| output.flush());
+            }
+        }
+        drop(display);
+
+        let (model, path) = run.save()?;
+        if let Some(path) = &self.plot {
+            write_atomically(path, plot::loss_curves(&model.card().history).as_bytes())?;
+        }
+        let (progress, copied) = (run.trainer.progress(), self.copied(&model));
+        let train_loss =
+            model.card().history.last().filter(|_| progress.finished).map_or(progress.loss, |point| point.train_loss);
+        conclude(&model, &path, Progress { loss: train_loss, ..progress }, copied);
+        let printed = match self.json {
+            false => Ok(()),
+            true => output.json(&json!({
+                "model": path.to_string_lossy(), "as": model.card().layout, "items": items,
+                "vocabulary": model.card().vocabulary.size(), "parameters": model.parameters(),
+                "steps": progress.steps, "tokens": progress.tokens,
+                "seconds": if self.save.resume { progress.seconds } else { started.elapsed().as_secs_f64() },
+                "train_loss": train_loss, "valid_loss": progress.valid_loss,
+                "copied": copied, "finished": progress.finished, "command": model.card().command,
+            })),
+        };
+        let printed = printed.and_then(|()| output.flush());
+        if progress.finished { Ok(printed?) } else { Err(Failure::Interrupted) }
+    }
+
+    /// How much of a few default samples is in the training text.
+    fn copied(&self, model: &Model) -> Option<f64> {
+        let card = model.card();
+        // A window model pays for its whole window at each token.
+        let characters = if card.architecture.kind.is_windowed() { 200 } else { 2000 };
+        let length = if card.layout == Layout::Text { 100 } else { card.longest_item.min(100) + 1 };
+        let (n, compute) = (Some(characters / length.min(characters / 2)), self.options.compute);
+        let options = GenerateOptions { n, length: Some(length), seed: Some(0), compute, ..Default::default() };
+        let samples = model.generate("", &options).ok()?;
+        Some(samples.iter().map(|sample| sample.copied).sum::<Option<f64>>()? / samples.len() as f64)
+    }
+}
+
+fn introduce(corpus: &Corpus, trainer: &Trainer) {
+    corpus.notes().iter().for_each(note);
+    let (card, (isa, threads)) = (trainer.card(), trainer.machine());
+    let unit = match corpus.layout() {
+        Layout::Text => "document",
+        Layout::Lines => "item",
+        Layout::Pairs | Layout::Chat => "pair",
+    };
+    let counted = |count: usize, unit: &str| format!("{} {unit}{}", grouped(count), if count == 1 { "" } else { "s" });
+    let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
+    let labels =
+        if card.labels.is_empty() { String::new() } else { format!(", {}", counted(card.labels.len(), "label")) };
+    note(format_args!(
+        "{}{labels}, a vocabulary of {}{added}, {}; {} with {isa}",
+        counted(corpus.len(), unit),
+        grouped(card.vocabulary.size()),
+        counted(trainer.parameters(), "parameter"),
+        counted(threads, "thread"),
+    ));
+    note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
+}
+
+fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>) {
+    let held_out = progress.valid_loss.map_or(String::new(), |loss| format!(", {loss:.3} held out"));
+    note(format_args!(
+        "{} steps in {:.1}s: loss {:.3}{held_out}",
+        grouped(progress.steps),
+        progress.seconds,
+        progress.loss
+    ));
+    if let Some(share) = copied {
+        let advice =
+            if share > 0.2 && !model.card().layout.has_queries() { "; `generate --novel` avoids that" } else { "" };
+        note(format_args!("about {:.0}% of what it writes is copied from the text{advice}", 100.0 * share));
+    }
+    let name = shell_words::quote(&path.to_string_lossy()).into_owned();
+    if progress.finished {
+        let command = if model.card().layout.has_queries() { "reply" } else { "generate" };
+        note(format_args!("saved {name}; try `inkloom {command} {name}`"));
+    } else {
+        let given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+        let given = given.skip_while(|word| word != "train").filter(|word| word != "--resume");
+        note(format_args!(
+            "interrupted; saved {name} and a checkpoint. To go on:\n  inkloom {} --resume",
+            shell_words::join(given)
+        ));
+    }
+}

@@ -1,0 +1,179 @@
+//! Filling blanks by beam search: each filling is judged by the text before it, and by how well the rest follows.
+
+use std::collections::BTreeMap;
+
+use inkloom_kernels::Isa;
+use serde::{Deserialize, Serialize};
+
+use super::decoder::{Decoder, Row};
+use super::prompt::Reader;
+use super::{Finish, Sample};
+use crate::batch::FOLLOWING;
+use crate::corpus::{Layout, normalize};
+use crate::model::ModelKind;
+use crate::tokens::{END, RESERVED, Token};
+use crate::{ComputeOptions, Error, Model, Precision, Result, limits};
+
+const BEAM: usize = 192;
+/// A guess this many nats behind the best does not recover.
+const HOPELESS: f32 = 12.0;
+/// This far after a blank, the text says little more about it, and the beam narrows.
+const REACH: usize = 12;
+const NARROW_BEAM: usize = 8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct FillOptions {
+    /// How many of the best fillings to give [default: 1]
+    #[arg(short, value_name = "COUNT", value_parser = limits::parse_count)]
+    pub n: Option<usize>,
+    /// The character that marks a blank [default: _]
+    #[arg(long, value_name = "C")]
+    pub blank: Option<char>,
+    /// Read the text under this label
+    #[arg(long, value_name = "LABEL")]
+    pub label: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub compute: ComputeOptions,
+}
+
+impl FillOptions {
+    pub fn blank(&self) -> char {
+        self.blank.unwrap_or('_')
+    }
+}
+
+#[derive(Clone)]
+struct Guess {
+    row: Row,
+    /// The characters put in the blanks so far.
+    filling: String,
+    tokens: usize,
+    nats: f32,
+}
+
+struct Filler<'a> {
+    model: &'a Model,
+    isa: Isa,
+    decoder: Decoder,
+    /// The text's known characters, with `None` for a blank.
+    template: Vec<Option<char>>,
+    wanted: usize,
+}
+
+impl Filler<'_> {
+    /// The tokens that fit at `position`, with their lengths.
+    fn fitting(&self, position: usize) -> Vec<(Token, usize)> {
+        let fits = |(token, spelling): (usize, &String)| {
+            let mut slots = self.template[position..].iter();
+            let matches = |character| slots.next().is_some_and(|slot| slot.is_none_or(|known| known == character));
+            spelling.chars().all(matches).then(|| (token as Token, spelling.chars().count()))
+        };
+        self.model.card().vocabulary.spellings().iter().enumerate().skip(RESERVED).filter_map(fits).collect()
+    }
+
+    /// Each guess's total loss with each of `tokens` next, as `(nats, guess, token index)`.
+    fn extend(&mut self, guesses: &mut [Guess], tokens: &[(Token, usize)]) -> Vec<(f32, usize, usize)> {
+        let mut logits = self.decoder.step(&mut guesses.iter_mut().map(|guess| &mut guess.row).collect::<Vec<_>>());
+        let mut extensions = Vec::new();
+        for (index, guess) in guesses.iter().enumerate() {
+            let logits = logits.values_mut(index);
+            let normalizer = self.isa.exponentiate(&mut logits.to_vec(), 1.0);
+            let nats = |token: Token| guess.nats + normalizer.loss(logits[usize::from(token)]);
+            extensions.extend(tokens.iter().enumerate().map(|(which, &(token, _))| (nats(token), index, which)));
+        }
+        extensions
+    }
+
+    fn search(&mut self, start: Row) -> Vec<Guess> {
+        let vocabulary = &self.model.card().vocabulary;
+        // Guesses compete with those that have covered as many characters.
+        let mut beams = BTreeMap::from([(0, vec![Guess { row: start, filling: String::new(), tokens: 0, nats: 0.0 }])]);
+        while let Some((position, mut guesses)) = beams.pop_first() {
+            if position == self.template.len() {
+                return guesses;
+            }
+            let near_blank = self.template[position.saturating_sub(REACH)..position].contains(&None);
+            guesses.sort_by(|a, b| a.nats.total_cmp(&b.nats));
+            let hopeful = guesses.partition_point(|guess| guess.nats < guesses[0].nats + HOPELESS);
+            guesses.truncate(hopeful.min(if near_blank { BEAM } else { NARROW_BEAM }).max(2 * self.wanted));
+
+            let mut following = Vec::new();
+            if self.model.card().architecture.kind == ModelKind::GruConv && self.template[position].is_none() {
+                let known: String =
+                    self.template[position + 1..].iter().take(FOLLOWING).map_while(|&slot| slot).collect();
+                vocabulary.encode(&known, &mut following);
+            }
+            guesses.iter_mut().for_each(|guess| guess.row.following.clone_from(&following));
+
+            let tokens = self.fitting(position);
+            let mut extensions = self.extend(&mut guesses, &tokens);
+            let most = BEAM.max(2 * self.wanted);
+            if extensions.len() > most {
+                extensions.select_nth_unstable_by(most, |a, b| a.0.total_cmp(&b.0));
+                extensions.truncate(most);
+            }
+            for (nats, index, which) in extensions {
+                let ((token, len), mut guess) = (tokens[which], guesses[index].clone());
+                let slots = vocabulary.spelling(token).chars().zip(&self.template[position..]);
+                guess.filling.extend(slots.filter(|(_, slot)| slot.is_none()).map(|(character, _)| character));
+                guess.row.push(self.model, token);
+                (guess.nats, guess.tokens) = (nats, guess.tokens + 1);
+                beams.entry(position + len).or_default().push(guess);
+            }
+        }
+        Vec::new()
+    }
+}
+
+impl Model {
+    /// The best ways to put one character in each blank of `text`. For a model of pairs, a tab in it ends the query.
+    pub fn fill(&self, text: &str, options: &FillOptions) -> Result<Vec<Sample>> {
+        limits::check("-n", options.n, 1..=limits::FILL_SAMPLES)?;
+        limits::check("the length of the text", Some(text.chars().count()), 0..=limits::FILL_LENGTH)?;
+        let (card, cpu, blank) = (self.card(), options.compute.serial()?, options.blank());
+        let mut reader = Reader::new(card);
+        let (opening, body) = reader.opening_of(text)?;
+        let slot = |character| if character == blank { Some(None) } else { reader.known(character).map(Some) };
+        let template: Vec<_> = normalize(body).chars().filter_map(slot).collect();
+        if !template.contains(&None) {
+            return Err(Error::Usage(format!(
+                "the text has no blank; mark each missing character with {blank}, or name another mark with --blank"
+            )));
+        }
+
+        let decoder = Decoder::new(self, &cpu, options.compute.precision == Precision::Auto);
+        let mut filler = Filler { model: self, isa: cpu.isa(), decoder, template, wanted: options.n.unwrap_or(1) };
+        let mut guesses = filler.search(Row::new(self, card.label(options.label.as_deref())?, &opening));
+        let is_item = card.layout != Layout::Text;
+        if is_item && !guesses.is_empty() {
+            guesses.iter_mut().for_each(|guess| guess.row.following.clear());
+            for (nats, index, _) in filler.extend(&mut guesses, &[(END, 1)]) {
+                (guesses[index].nats, guesses[index].tokens) = (nats, guesses[index].tokens + 1);
+            }
+        }
+        guesses.sort_by(|a, b| a.nats.total_cmp(&b.nats));
+        let mut seen = std::collections::HashSet::new();
+        guesses.retain(|guess| seen.insert(guess.filling.clone()));
+
+        let sample = |guess: Guess| {
+            let mut filling = guess.filling.chars();
+            let body_filled: String = body
+                .chars()
+                .map(|character| if character == blank { filling.next().unwrap_or(blank) } else { character })
+                .collect();
+            Sample {
+                tokens: guess.tokens,
+                loss: f64::from(guess.nats) / (filler.template.len() + usize::from(is_item)) as f64,
+                finish: Finish::End,
+                temperature: 0.0,
+                seed: 0,
+                copied: self.copied(&body_filled),
+                label: options.label.clone(),
+                text: text[..text.len() - body.len()].to_owned() + &body_filled,
+            }
+        };
+        Ok(guesses.into_iter().take(filler.wanted).map(sample).collect())
+    }
+}

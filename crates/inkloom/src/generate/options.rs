@@ -1,0 +1,128 @@
+//! What a user can ask of generation.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::limits::{self, check, parse_count};
+use crate::{ComputeOptions, Error, Result};
+
+pub const DEFAULT_TEMPERATURE: f64 = 0.8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct GenerateOptions {
+    /// Samples to write, at each temperature [default: 1]
+    #[arg(short, value_name = "COUNT", value_parser = parse_count, help_heading = "Amount")]
+    pub n: Option<usize>,
+    /// Characters after the prompt: exact for prose; a cap for items, and with --stop, --ends-with, --pattern or --paragraph
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Amount")]
+    pub length: Option<usize>,
+    /// Prose from the start of a paragraph to its end
+    #[arg(long, help_heading = "Amount")]
+    pub paragraph: bool,
+
+    /// 0 takes the likeliest token, 1 is the model's own odds; a list compares them [default: 0.8]
+    #[arg(long, value_name = "T[,T...]", value_delimiter = ',', help_heading = "Sampling")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub temperature: Vec<f64>,
+    /// Draw from the K likeliest tokens only
+    #[arg(long, value_name = "K", help_heading = "Sampling")]
+    pub top_k: Option<usize>,
+    /// Draw from the likeliest tokens that together have this probability
+    #[arg(long, value_name = "P", help_heading = "Sampling")]
+    pub top_p: Option<f64>,
+    /// Draw from the tokens at least this share as likely as the best
+    #[arg(long, value_name = "SHARE", help_heading = "Sampling")]
+    pub min_p: Option<f64>,
+    /// Never repeat a run of N characters within a sample
+    #[arg(long, value_name = "N", help_heading = "Sampling")]
+    pub no_repeat: Option<usize>,
+    /// Repeats an earlier output [default: a new one, reported]
+    #[arg(long, value_name = "N", help_heading = "Sampling")]
+    pub seed: Option<u64>,
+
+    /// Write as the items with this label were [default: one drawn by its frequency]
+    #[arg(long, value_name = "LABEL", help_heading = "Shape")]
+    pub label: Option<String>,
+    /// A regular expression that all of the sample matches
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Shape")]
+    pub pattern: Option<String>,
+    /// Text that the sample holds; can be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub contains: Vec<String>,
+    /// Text that the sample ends with
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    pub ends_with: Option<String>,
+    /// Text that the sample does not hold; can be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub exclude: Vec<String>,
+    /// A list of whole items never to write
+    #[arg(long, value_name = "FILE", help_heading = "Shape")]
+    pub exclude_file: Option<PathBuf>,
+    /// The fewest characters in the sample
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Shape")]
+    pub min_length: Option<usize>,
+    /// End before this text, which is not printed; can be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub stop: Vec<String>,
+    /// The characters that the lines begin with
+    #[arg(long, value_name = "TEXT", help_heading = "Shape")]
+    pub acrostic: Option<String>,
+    /// The even lines rhyme, in Mandarin
+    #[arg(long, help_heading = "Shape")]
+    pub rhyme: bool,
+    /// Copy nothing from the training text, and write no item twice
+    #[arg(long, help_heading = "Shape")]
+    pub novel: bool,
+
+    /// For gru-conv: the text that it is told comes next
+    #[arg(long, value_name = "TEXT", help_heading = "Shape")]
+    pub after: Option<String>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub compute: ComputeOptions,
+}
+
+pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Null => Ok(Vec::new()),
+        many @ serde_json::Value::Array(_) => serde_json::from_value(many),
+        one => serde_json::from_value(one).map(|one| vec![one]),
+    }
+    .map_err(serde::de::Error::custom)
+}
+
+pub(super) fn check_temperatures(temperatures: &[f64]) -> Result<()> {
+    check("the number of temperatures", Some(temperatures.len()), 0..=limits::TEMPERATURES)?;
+    match temperatures.iter().find(|temperature| !(0.0..f64::INFINITY).contains(*temperature)) {
+        Some(wrong) => Err(Error::Usage(format!("--temperature must be a number from 0 up, but it is {wrong}"))),
+        None => Ok(()),
+    }
+}
+
+impl GenerateOptions {
+    /// Refuses senseless values, without a model.
+    pub fn check(&self) -> Result<()> {
+        check("-n", self.n, 1..=limits::SAMPLES)?;
+        check("--length", self.length, 1..=limits::LENGTH)?;
+        check("--min-length", self.min_length, 0..=limits::LENGTH)?;
+        check("--top-k", self.top_k, 1..=u32::MAX as usize)?;
+        check("--top-p", self.top_p, 0.0..=1.0)?;
+        check("--min-p", self.min_p, 0.0..=1.0)?;
+        check("--no-repeat", self.no_repeat, 1..=limits::WINDOW)?;
+        check_temperatures(&self.temperature)?;
+        let texts = [("--contains", &*self.contains), ("--exclude", &self.exclude), ("--stop", &self.stop)];
+        let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", self.acrostic.as_slice())];
+        match texts.into_iter().chain(single).find(|(_, texts)| texts.iter().any(String::is_empty)) {
+            Some((flag, _)) => Err(Error::Usage(format!("{flag} needs some text"))),
+            None => Ok(()),
+        }
+    }
+}

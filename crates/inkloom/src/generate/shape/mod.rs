@@ -1,0 +1,261 @@
+//! The constraints on a sample's shape, as one automaton over the model's alphabet.
+
+mod alphabet;
+mod dfa;
+mod outlook;
+mod regex;
+mod verse;
+
+use alphabet::{Alphabet, Test};
+pub(super) use dfa::State;
+use dfa::{Class, Dfa};
+use outlook::{Bounds, Edges};
+use regex::Rule;
+use verse::Verse;
+pub(super) use verse::rhymes_differ;
+
+use super::GenerateOptions;
+use crate::corpus::{Layout, normalize};
+use crate::model::Card;
+use crate::tokens::{END, RESERVED, UNKNOWN, Vocabulary, collapse_spaces, only_character};
+use crate::{Error, Result, limits};
+
+/// How a sample ends, besides at a stop text or at its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// When the model writes the end token.
+    Token,
+    /// Wherever the constraints are met. Prose has no end of its own, so it is given a small chance at each step.
+    Anywhere,
+    /// At a stop text, if it can.
+    Stop,
+    /// Only at its length.
+    Length,
+}
+
+impl Ending {
+    pub fn chance_anywhere(length: usize) -> f64 {
+        (4.0 / length as f64).min(0.5)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mark {
+    Open,
+    /// The text so far meets the constraints.
+    Complete,
+    /// A stop text of this length came after text that meets them.
+    Stopped(usize),
+}
+
+pub(super) struct Shape {
+    alphabet: Alphabet,
+    dfa: Dfa<Mark>,
+    bounds: Bounds,
+    outlooks: Vec<f32>,
+    distances: Vec<u32>,
+    /// The class of each token that is one character.
+    token_classes: Vec<Option<u32>>,
+    /// The other tokens, with the classes of their characters.
+    words: Vec<(usize, Vec<Class>)>,
+}
+
+impl Shape {
+    pub fn is_needed(options: &GenerateOptions) -> bool {
+        let GenerateOptions { paragraph, pattern, contains, ends_with, exclude, min_length, acrostic, rhyme, .. } =
+            options;
+        let texts = [pattern, ends_with, acrostic].into_iter().flatten().chain(contains).chain(exclude);
+        *paragraph || *rhyme || min_length.is_some() || texts.count() > 0
+    }
+
+    /// Without `--length`, the length is `usual_length`, or more if the constraints need it.
+    pub fn new(
+        card: &Card,
+        prompt: &str,
+        options: &GenerateOptions,
+        stops: &[(String, bool)],
+        ending: Ending,
+        usual_length: usize,
+    ) -> Result<Self> {
+        let prompt = normalize(prompt);
+        let (mut shares, end_share) = card.character_shares();
+        let stop_characters: Vec<char> = stops.iter().flat_map(|(stop, _)| stop.chars()).collect();
+        prompt
+            .chars()
+            .chain(stop_characters.iter().copied())
+            .for_each(|character| _ = shares.entry(character).or_insert(0.0));
+
+        let (rules, verse) = (rules(options)?, verse(card, options));
+        let mut tests: Vec<Test> = rules.iter().flat_map(Rule::tests).chain(verse.as_ref().map(Verse::test)).collect();
+        tests.push(Box::new(|character| if stop_characters.contains(&character) { character as u32 + 1 } else { 0 }));
+        let alphabet = Alphabet::new(&shares, &tests)?;
+        drop(tests);
+
+        let mut text = Dfa::explore(alphabet.len(), (), |(), _| Ok(Some(())), |()| Ok(true))?;
+        for part in
+            rules.iter().map(|rule| rule.compile(&alphabet)).chain(verse.as_ref().map(|verse| verse.compile(&alphabet)))
+        {
+            text = text.and(&part?)?;
+        }
+        let start = text.walk(State::default(), alphabet.classes(&prompt));
+        let start = start.ok_or_else(|| {
+            Error::Unsatisfiable("the prompt itself breaks the constraints, which judge the whole sample".into())
+        })?;
+        let stops: Vec<Vec<Class>> = stops.iter().map(|(stop, _)| alphabet.classes(stop).collect()).collect();
+        let dfa = with_stops(&text, start, &stops, alphabet.len())?;
+
+        let edges = Edges::new(&dfa, &alphabet.shares);
+        let distances = edges.distances(&dfa.marks);
+        let shortest = Some(distances[0] as usize)
+            .filter(|_| distances[0] != u32::MAX)
+            .ok_or_else(|| contradiction(card, options, &prompt))?;
+        let least = options.min_length.unwrap_or(0).max(1).saturating_sub(collapse_spaces(&prompt).count());
+        let most = options.length.unwrap_or(usual_length.max(2 * shortest.max(least)).min(limits::LENGTH));
+        let bounds = Bounds { least, most, ending };
+        let outlooks = bounds.outlooks(&dfa.marks, &edges, end_share)?;
+        if outlooks[0] == f32::NEG_INFINITY {
+            return Err(Error::Unsatisfiable(match shortest.max(least) {
+                needed if needed > most => {
+                    format!("the constraints need {needed} characters, and --length allows only {most}")
+                }
+                _ => format!(
+                    "no text of {least} to {most} characters meets the constraints; change --min-length or --length"
+                ),
+            }));
+        }
+
+        let spellings = card.vocabulary.spellings();
+        let token_classes = spellings
+            .iter()
+            .map(|token| only_character(token).and(alphabet.classes(token).next()).map(|class| class as u32))
+            .collect();
+        let words = spellings.iter().enumerate().skip(RESERVED).filter(|(_, token)| only_character(token).is_none());
+        let words = words.map(|(token, word)| (token, alphabet.classes(word).collect())).collect();
+        Ok(Self { alphabet, dfa, bounds, outlooks, distances, token_classes, words })
+    }
+
+    pub fn length(&self) -> usize {
+        self.bounds.most
+    }
+
+    /// The number of samples that have this shape, if it is below `wanted`.
+    pub fn count_below(&self, wanted: usize) -> Option<usize> {
+        let count = self.bounds.count(&self.dfa.marks, &Edges::new(&self.dfa, &self.alphabet.sizes));
+        (count < wanted as f64).then_some(count as usize)
+    }
+
+    /// The fewest characters still owed.
+    pub fn distance(&self, state: State) -> u32 {
+        self.distances[state.index()]
+    }
+
+    /// The state after a text that [`Shape::outlooks`] allowed.
+    pub fn walk(&self, state: State, text: &str) -> State {
+        self.dfa.walk(state, self.alphabet.classes(text)).unwrap_or(State::DEAD)
+    }
+
+    /// The mask: for each token, the logarithm of the outlook after it. Each token first repeats `fragment`.
+    pub fn outlooks(
+        &self,
+        vocabulary: &Vocabulary,
+        state: State,
+        position: usize,
+        fragment: &str,
+        by_token: &mut [f32],
+        by_class: &mut Vec<f32>,
+    ) {
+        let after = |classes: &[Class]| {
+            let next = self.dfa.walk(state, classes.iter().copied());
+            let entry = next
+                .and_then(|next| self.outlooks.get((position + classes.len()) * self.distances.len() + next.index()));
+            entry.copied().unwrap_or(f32::NEG_INFINITY)
+        };
+        if fragment.is_empty() {
+            by_class.clear();
+            by_class.extend((0..self.alphabet.len()).map(|class| after(&[class])));
+            for (outlook, class) in by_token.iter_mut().zip(&self.token_classes) {
+                *outlook = class.map_or(f32::NEG_INFINITY, |class| by_class[class as usize]);
+            }
+            self.words.iter().for_each(|(token, classes)| by_token[*token] = after(classes));
+        } else {
+            for (outlook, spelling) in by_token.iter_mut().zip(vocabulary.spellings()) {
+                let rest = spelling.strip_prefix(fragment);
+                *outlook =
+                    rest.map_or(f32::NEG_INFINITY, |rest| after(&self.alphabet.classes(rest).collect::<Vec<_>>()));
+            }
+        }
+        by_token[usize::from(END)] =
+            if self.bounds.may_end(self.dfa.marks[state.index()], position) { 0.0 } else { f32::NEG_INFINITY };
+    }
+}
+
+fn rules(options: &GenerateOptions) -> Result<Vec<Rule>> {
+    let mut rules = Vec::from_iter(options.pattern.as_deref().map(Rule::pattern).transpose()?);
+    rules.extend(options.paragraph.then(|| Rule::pattern(r".*\S.*")).transpose()?);
+    rules.extend(options.contains.iter().map(|text| Rule::contains(text)));
+    rules.extend(options.ends_with.as_deref().map(Rule::ends_with));
+    rules.extend((!options.exclude.is_empty()).then(|| Rule::excludes(&options.exclude)));
+    Ok(rules)
+}
+
+fn verse(card: &Card, options: &GenerateOptions) -> Option<Verse> {
+    let acrostic: Vec<char> =
+        normalize(options.acrostic.as_deref().unwrap_or("")).chars().filter(|first| !first.is_whitespace()).collect();
+    (options.rhyme || !acrostic.is_empty()).then(|| Verse {
+        acrostic,
+        rhyme: options.rhyme,
+        closed: card.layout != Layout::Text,
+    })
+}
+
+/// Runs `text` from `start` on what comes before the first stop text. Characters that may be the beginning of one
+/// are held back until it is clear.
+fn with_stops(text: &Dfa, start: State, stops: &[Vec<Class>], classes: usize) -> Result<Dfa<Mark>> {
+    #[derive(Clone, PartialEq, Eq, Hash)]
+    enum Key {
+        Writing(State, Vec<Class>),
+        Stopped(usize),
+    }
+    let accepts =
+        |state, rest: &[Class]| text.walk(state, rest.iter().copied()).is_some_and(|state| text.accepts(state));
+    let step = |key: &Key, class| {
+        let Key::Writing(state, held) = key else { return Ok(Some(key.clone())) };
+        if stops.is_empty() {
+            return Ok(text.next(*state, class).map(|next| Key::Writing(next, Vec::new())));
+        }
+        let held = [held, &[class][..]].concat();
+        if let Some(len) = stops.iter().filter(|stop| held.ends_with(stop)).map(Vec::len).max() {
+            return Ok(accepts(*state, &held[..held.len() - len]).then_some(Key::Stopped(len)));
+        }
+        let clear = (0..held.len())
+            .find(|&from| stops.iter().any(|stop| stop.starts_with(&held[from..])))
+            .unwrap_or(held.len());
+        Ok(text.walk(*state, held[..clear].iter().copied()).map(|next| Key::Writing(next, held[clear..].to_vec())))
+    };
+    let mark = |key: &Key| match key {
+        Key::Writing(state, held) => Ok(if accepts(*state, held) { Mark::Complete } else { Mark::Open }),
+        Key::Stopped(len) => Ok(Mark::Stopped(*len)),
+    };
+    Dfa::explore(classes, Key::Writing(start, Vec::new()), step, mark)
+}
+
+/// Why no text of any length meets the constraints.
+fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str) -> Error {
+    let required = options
+        .contains
+        .iter()
+        .chain(&options.ends_with)
+        .chain(&options.acrostic)
+        .map(|text| normalize(text))
+        .collect::<String>();
+    let is_unknown = |&character: &char| {
+        !character.is_whitespace() && card.vocabulary.character(character) == UNKNOWN && !prompt.contains(character)
+    };
+    Error::Unsatisfiable(match required.chars().find(is_unknown) {
+        Some(unknown) => format!("the constraints cannot be met: the model never saw the character {unknown:?}"),
+        None => {
+            "the constraints cannot be met: they contradict each other, or need characters that the model never saw"
+                .into()
+        }
+    })
+}

@@ -1,0 +1,31 @@
+use inkloom_kernels::{Buffer, View, ViewMut, Write};
+
+use super::{Pass, TensorId};
+
+/// `y = x * weight^T + bias`, with `weight: [outputs, inputs]`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dense {
+    pub weight: TensorId,
+    pub bias: Option<TensorId>,
+}
+
+impl Dense {
+    pub fn outputs(&self) -> usize {
+        self.weight.region.rows
+    }
+
+    pub fn forward(&self, pass: Pass, x: View, y: ViewMut) {
+        let bias = self.bias.map(|bias| pass.values.view(bias.region));
+        pass.cpu.product(x, pass.packs.forward(self.weight), bias, y, Write::Set);
+    }
+
+    pub fn backward(&self, pass: Pass, gradients: &mut Buffer, x: View, d_y: View, d_x: ViewMut, write: Write) {
+        pass.cpu.product(d_y, pass.packs.backward(self.weight), None, d_x, write);
+        self.add_gradients(pass, gradients, x, d_y);
+    }
+
+    pub fn add_gradients(&self, pass: Pass, gradients: &mut Buffer, x: View, d_y: View) {
+        let (d_weight, d_bias) = gradients.pair_mut(self.weight.region, self.bias.map(|bias| bias.region));
+        pass.cpu.weight_gradient(d_y, x, d_weight, d_bias);
+    }
+}

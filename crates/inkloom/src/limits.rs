@@ -1,0 +1,45 @@
+//! The most that inkloom takes on, checked before memory is taken. `docs/limits.md` states them for users.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::{Error, Result};
+
+pub const VOCABULARY: usize = 65_000;
+pub const LABELS: usize = 10_000;
+pub const LAYERS: usize = 16;
+/// Of `--hidden` and `--embed`.
+pub const WIDTH: usize = 4096;
+pub const WINDOW: usize = 4096;
+pub const BATCH: usize = 65_536;
+pub const PARAMETERS: usize = 200_000_000;
+/// Bytes of activations in one training pass.
+pub const ACTIVATIONS: usize = 8 << 30;
+pub const THREADS: usize = 1024;
+pub const SECONDS: f64 = 30.0 * 86_400.0;
+pub const SAMPLES: usize = 10_000_000;
+/// Characters in a sample or a prompt.
+pub const LENGTH: usize = 10_000_000;
+pub const TEMPERATURES: usize = 64;
+/// Characters in a text to fill.
+pub const FILL_LENGTH: usize = 100_000;
+pub const FILL_SAMPLES: usize = 1000;
+/// States in the automaton of a set of constraints.
+pub const CONSTRAINT_STATES: usize = 50_000;
+
+/// Refuses a value outside `range`, NaN included.
+pub(crate) fn check<T: PartialOrd + Display>(flag: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()> {
+    match value {
+        Some(value) if !range.contains(&value) => {
+            let (least, most) = range.into_inner();
+            Err(Error::Usage(format!("{flag} must be at least {least} and its limit is {most}, but it is {value}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Parses a count for the command line, where `1e6` is a million.
+pub(crate) fn parse_count(text: &str) -> Result<usize, String> {
+    let whole = text.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    whole.map(|number| number as usize).ok_or_else(|| "expected a whole number".into())
+}

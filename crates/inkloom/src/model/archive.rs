@@ -1,0 +1,194 @@
+//! The container of models and checkpoints: safetensors, with one metadata key that holds JSON.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::{Error, Result};
+
+const KEY: &str = "inkloom";
+pub const FORMAT_VERSION: u64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Model,
+    Checkpoint,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    format_version: u64,
+    kind: Kind,
+    /// Of the content and the tensors.
+    checksum: String,
+    content: Value,
+}
+
+pub(crate) struct Array<'a> {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    bytes: Cow<'a, [u8]>,
+}
+
+impl<'a> Array<'a> {
+    pub fn floats(shape: Vec<usize>, values: &[f32]) -> Self {
+        Self { dtype: Dtype::F32, shape, bytes: bytemuck::cast_slice(values).to_vec().into() }
+    }
+
+    pub fn flat(values: &'a [f32]) -> Self {
+        Self { dtype: Dtype::F32, shape: vec![values.len()], bytes: bytemuck::cast_slice(values).into() }
+    }
+
+    pub fn hashes(values: &'a [u64]) -> Self {
+        Self { dtype: Dtype::U64, shape: vec![values.len()], bytes: bytemuck::cast_slice(values).into() }
+    }
+}
+
+impl safetensors::View for &Array<'_> {
+    fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn data(&self) -> Cow<'_, [u8]> {
+        Cow::Borrowed(&self.bytes)
+    }
+
+    fn data_len(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+fn checksum(content: &Value, mut arrays: Vec<(&str, &[u8])>) -> String {
+    arrays.sort_unstable_by_key(|&(name, _)| name);
+    let mut hasher = Xxh3::new();
+    hasher.update(content.to_string().as_bytes());
+    arrays.iter().for_each(|(_, bytes)| hasher.update(bytes));
+    format!("{:016x}", hasher.digest())
+}
+
+pub(crate) fn serialize(kind: Kind, content: &impl Serialize, arrays: &[(String, Array)]) -> Vec<u8> {
+    let content = serde_json::to_value(content).expect("plain data");
+    let checksum = checksum(&content, arrays.iter().map(|(name, array)| (name.as_str(), &*array.bytes)).collect());
+    let envelope = Envelope { format_version: FORMAT_VERSION, kind, checksum, content };
+    let metadata = [(KEY.to_owned(), serde_json::to_string(&envelope).expect("plain data"))];
+    safetensors::serialize(arrays.iter().map(|(name, array)| (name, array)), Some(metadata.into()))
+        .expect("the limits keep the header small")
+}
+
+/// Replaces the file at `path` with `bytes`, or leaves it as it was.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = AtomicWriteFile::open(path)?;
+        file.write_all(bytes)?;
+        file.commit()
+    };
+    write().map_err(Error::io(path))
+}
+
+/// The bytes of a file, or just its first few if those show that it is foreign.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
+        if opens_like_safetensors(&bytes) {
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
+    };
+    read().map_err(Error::io(path))
+}
+
+/// A header's length that is under 4 GB, then its opening brace.
+fn opens_like_safetensors(bytes: &[u8]) -> bool {
+    matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+}
+
+/// Errors are phrases that follow the file's name.
+pub(crate) struct Archive<'a> {
+    tensors: SafeTensors<'a>,
+    envelope: Envelope,
+}
+
+pub(crate) fn damaged(detail: impl std::fmt::Display) -> String {
+    format!("is damaged or was edited: {detail}")
+}
+
+impl<'a> Archive<'a> {
+    pub fn open(bytes: &'a [u8], kind: Kind) -> Result<Self, String> {
+        const CUT: &str = "is cut short (truncated); copy or download it again";
+        if !opens_like_safetensors(bytes) {
+            return Err(match bytes {
+                [] => "is empty, not an inkloom model".into(),
+                [_, _, .., 0] if bytes.len() <= 8 => CUT.into(),
+                _ => "is not an inkloom model; `inkloom train` makes one from a text".into(),
+            });
+        }
+        let unreadable = |error| match error {
+            SafeTensorError::InvalidHeaderLength | SafeTensorError::MetadataIncompleteBuffer => CUT.into(),
+            other => damaged(other),
+        };
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let json = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
+        let json: Value =
+            serde_json::from_str(json.ok_or("is a safetensors file from another program, not an inkloom model")?)
+                .map_err(damaged)?;
+        if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+            return Err(format!(
+                "is from a newer inkloom (format {version}; this one reads {FORMAT_VERSION}); upgrade to open it"
+            ));
+        }
+        let envelope: Envelope = serde_json::from_value(json).map_err(damaged)?;
+        match envelope.kind {
+            found if found == kind => {
+                Ok(Self { tensors: SafeTensors::deserialize(bytes).map_err(unreadable)?, envelope })
+            }
+            Kind::Checkpoint => {
+                Err("is a checkpoint, not a model; finish its run with `inkloom train --resume`".into())
+            }
+            Kind::Model => Err("is a model, not a checkpoint".into()),
+        }
+    }
+
+    pub fn content<T: DeserializeOwned>(&self) -> Result<T, String> {
+        T::deserialize(&self.envelope.content).map_err(damaged)
+    }
+
+    pub fn floats(&self, name: &str, shape: &[usize]) -> Result<impl Iterator<Item = f32> + use<'a>, String> {
+        match self.tensors.tensor(name) {
+            Ok(tensor) if tensor.dtype() == Dtype::F32 && tensor.shape() == shape => {
+                Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)))
+            }
+            _ => Err(damaged(format_args!("it has no f32 tensor {name} of shape {shape:?}"))),
+        }
+    }
+
+    pub fn flat(&self, name: &str) -> Result<Vec<f32>, String> {
+        let len = self.tensors.tensor(name).map_err(damaged)?.data().len() / size_of::<f32>();
+        Ok(self.floats(name, &[len])?.collect())
+    }
+
+    pub fn hashes(&self, name: &str) -> Result<Vec<u64>, String> {
+        let tensor = self.tensors.tensor(name).map_err(damaged)?;
+        Ok(tensor.data().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
+    }
+
+    /// Checked last, since other faults have more to say.
+    pub fn verify(&self) -> Result<(), String> {
+        let arrays = self.tensors.iter().map(|(name, tensor)| (name, tensor.data())).collect();
+        let matches = checksum(&self.envelope.content, arrays) == self.envelope.checksum;
+        if matches { Ok(()) } else { Err(damaged("its checksum does not match")) }
+    }
+}

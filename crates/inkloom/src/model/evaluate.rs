@@ -1,0 +1,34 @@
+//! The losses of a network on spans of text.
+
+use super::{Architecture, ModelKind, Network};
+use crate::batch::{Batch, Following, Lanes, Order, Span, Windows};
+use crate::layers::Pass;
+use crate::tokens::Token;
+
+const LANES_PER_THREAD: usize = 24;
+const STEPS: usize = 32;
+
+impl Network {
+    /// The summed loss of each span. Only text before a target is ever shown.
+    pub fn evaluate(&mut self, pass: Pass, architecture: &Architecture, tokens: &[Token], spans: &[Span]) -> Vec<f64> {
+        let (mut totals, mut batch) = (vec![0.0; spans.len()], Batch::default());
+        let mut add = |batch: &Batch| {
+            self.losses(pass, batch).zip(&batch.sources).for_each(|(loss, &source)| totals[source] += f64::from(loss));
+        };
+        if architecture.kind.is_windowed() {
+            let following = (architecture.kind == ModelKind::GruConv).then_some(Following::Nothing);
+            let windows = Windows::new(spans, architecture.window, following, Order::Scoring);
+            let rows = architecture.pass_rows();
+            for first in (0..windows.count()).step_by(rows) {
+                windows.fill(tokens, spans, 0, first..windows.count().min(first + rows), &mut batch);
+                add(&batch);
+            }
+        } else {
+            let mut lanes = Lanes::new(spans.len().min(LANES_PER_THREAD * pass.cpu.threads()), Order::Scoring);
+            while lanes.fill(tokens, spans, STEPS, &mut batch) {
+                add(&batch);
+            }
+        }
+        totals
+    }
+}

@@ -1,0 +1,78 @@
+//! The model file. `docs/model-file.md` describes it.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::archive::{self, Archive, Array, Kind, damaged};
+use super::{Card, Fingerprints, Model};
+use crate::{Error, Result};
+
+const FINGERPRINTS: &str = "fingerprints";
+
+#[derive(Serialize, Deserialize)]
+struct Content {
+    #[serde(flatten)]
+    card: Card,
+    fingerprint_span: Option<usize>,
+}
+
+impl Model {
+    /// The contents of the model's file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (content, arrays) = self.stored();
+        archive::serialize(Kind::Model, &content, &arrays)
+    }
+
+    /// Writes the model atomically, replacing any file at `path`.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        archive::write_atomically(path.as_ref(), &self.to_bytes())
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::parse(bytes).map_err(|fault| Error::ModelFile(format!("the model {fault}")))
+    }
+
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(format!("{} {fault}", path.display())))
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let archive = Archive::open(bytes, Kind::Model)?;
+        let model = Self::restore(archive.content()?, &archive)?;
+        archive.verify()?;
+        Ok(model)
+    }
+
+    /// The model as JSON and arrays, which a checkpoint holds too.
+    pub(crate) fn stored(&self) -> (serde_json::Value, Vec<(String, Array<'_>)>) {
+        let mut arrays: Vec<_> = self
+            .weights()
+            .map(|weight| (weight.name.to_owned(), Array::floats(weight.shape, &weight.values)))
+            .collect();
+        arrays.extend(self.fingerprints().map(|known| (FINGERPRINTS.to_owned(), Array::hashes(&known.hashes))));
+        let content =
+            Content { card: self.card().clone(), fingerprint_span: self.fingerprints().map(|known| known.span) };
+        (serde_json::to_value(content).expect("plain data"), arrays)
+    }
+
+    pub(crate) fn restore(content: serde_json::Value, archive: &Archive) -> Result<Self, String> {
+        let Content { card, fingerprint_span } = serde_json::from_value(content).map_err(damaged)?;
+        if !card.is_sound() || fingerprint_span == Some(0) {
+            return Err(damaged("its settings contradict each other"));
+        }
+        // Every tensor is found in the file before any memory is taken for it.
+        let (_, tensors) = card.network();
+        let stored: Vec<_> =
+            tensors.iter().map(|tensor| archive.floats(&tensor.name, &tensor.shape())).collect::<Result<_, _>>()?;
+        let mut values = tensors.zeros();
+        tensors.iter().zip(stored).for_each(|(tensor, stored)| tensor.write(&mut values, stored));
+        if !values.values().iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Err(damaged("a weight is not a number"));
+        }
+        let fingerprints =
+            fingerprint_span.map(|span| archive.hashes(FINGERPRINTS).map(|hashes| Fingerprints { span, hashes }));
+        Ok(Self::new(card, values, fingerprints.transpose()?.map(Into::into)))
+    }
+}

@@ -1,0 +1,112 @@
+//! How likely a model finds a text.
+
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Dataset, Span};
+use crate::corpus::Corpus;
+use crate::tokens::UNKNOWN;
+use crate::{ComputeOptions, Error, Model, Result, limits};
+
+/// The tokens read before a segment of long text, which bring the state to where one pass would have it.
+const WARM_UP: usize = 384;
+const SHORTEST_SEGMENT: usize = 2048;
+/// Long text is cut into this many segments, which are read side by side.
+const SEGMENTS: usize = 48;
+const SPANS_AT_ONCE: usize = 1 << 16;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct ScoreOptions {
+    /// Forget all before the last N tokens
+    #[arg(long, value_name = "N")]
+    pub context: Option<usize>,
+    /// Read the text under this label, unless it has its own
+    #[arg(long, value_name = "LABEL")]
+    pub label: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub compute: ComputeOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Score {
+    /// Nats per character. The end of an item counts as one.
+    pub loss: f64,
+    pub characters: usize,
+    pub tokens: usize,
+    /// Per token.
+    pub perplexity: f64,
+    /// Characters that the model never saw. Each is charged as the unknown token.
+    pub unknown: usize,
+}
+
+impl Score {
+    fn new(nats: f64, characters: usize, tokens: usize, unknown: usize) -> Self {
+        Self { loss: nats / characters as f64, characters, tokens, perplexity: (nats / tokens as f64).exp(), unknown }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let nats = self.loss * self.characters as f64 + other.loss * other.characters as f64;
+        Self::new(nats, self.characters + other.characters, self.tokens + other.tokens, self.unknown + other.unknown)
+    }
+}
+
+/// Cuts a span into parts that can be scored side by side, each after at most `context` tokens if that is given.
+pub(crate) fn segments(span: Span, context: Option<usize>) -> impl Iterator<Item = Span> {
+    let predicted = span.predicted();
+    let (length, lead) = match context {
+        Some(context) => (1, context),
+        None => (predicted.len().div_ceil(SEGMENTS).max(SHORTEST_SEGMENT), WARM_UP),
+    };
+    predicted.clone().step_by(length).map(move |first| {
+        let whole_query = context.is_none() && first == predicted.start;
+        let start = if whole_query { span.start } else { first.saturating_sub(lead).max(span.start) };
+        Span { start, len: (predicted.end.min(first + length) - start) as u32, context: (first - start) as u32, ..span }
+    })
+}
+
+impl Model {
+    /// Scores a corpus that was read in the model's layout.
+    pub fn score(&self, corpus: &Corpus, options: &ScoreOptions) -> Result<Score> {
+        let scores = self.score_each(corpus, options)?;
+        scores.into_iter().reduce(Score::and).ok_or_else(|| Error::Input("there is no text to score".into()))
+    }
+
+    /// Scores every item by itself.
+    pub fn score_each(&self, corpus: &Corpus, options: &ScoreOptions) -> Result<Vec<Score>> {
+        limits::check("--context", options.context, 0..=limits::WINDOW)?;
+        let (card, cpu) = (self.card(), options.compute.pooled()?);
+        if corpus.layout().has_queries() != card.layout.has_queries() {
+            return Err(Error::Usage(format!("this model reads {}, not {}", card.layout, corpus.layout())));
+        }
+        let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
+        let given = card.label(options.label.as_deref())?;
+        let data = Dataset::for_scoring(corpus, card.layout, &card.vocabulary, |own| {
+            own.map_or(given, |index| labels[index as usize])
+        });
+        let (mut network, _) = card.network();
+
+        let mut nats = vec![0.0; data.spans.len()];
+        let mut parts = data
+            .spans
+            .iter()
+            .enumerate()
+            .flat_map(|(item, &span)| segments(span, options.context).map(move |part| (item, part)));
+        loop {
+            let (items, spans): (Vec<usize>, Vec<Span>) = parts.by_ref().take(SPANS_AT_ONCE).unzip();
+            if spans.is_empty() {
+                break;
+            }
+            let losses =
+                cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &card.architecture, &data.tokens, &spans));
+            items.into_iter().zip(losses).for_each(|(item, loss)| nats[item] += loss);
+        }
+        let score = |(&span, nats)| {
+            let tokens = data.predicted(span);
+            let unknown =
+                data.tokens[span.start..span.predicted().end].iter().filter(|&&token| token == UNKNOWN).count();
+            Score::new(nats, card.vocabulary.characters_in(tokens), tokens.len(), unknown)
+        };
+        Ok(data.spans.iter().zip(nats).map(score).collect())
+    }
+}

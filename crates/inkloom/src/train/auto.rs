@@ -1,0 +1,154 @@
+//! The one rule that chooses whatever the user left unset. `docs/training.md` gives the reasons.
+
+use super::{OptimizerKind, Schedule, Settings, TrainOptions};
+use crate::model::{Architecture, ModelKind};
+use crate::{Error, Result};
+
+pub(super) const FEWEST_USES_OF_A_WORD: usize = 3;
+pub(super) const MOST_WORDS: usize = 16_000;
+
+const WIDTHS: [usize; 12] = [64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024];
+/// Past this many tokens, the output layer outweighs the rest, and shares the embedding.
+const LARGE_VOCABULARY: usize = 500;
+/// The share of the products' peak speed that whole steps reach.
+const EFFICIENCY: f64 = 0.65;
+
+/// What the rule knows about the job.
+pub(super) struct Job {
+    /// Read in one epoch.
+    pub tokens: usize,
+    pub spans: usize,
+    pub vocabulary: usize,
+    /// Whether some text is held out.
+    pub measured: bool,
+    pub parent: Option<Architecture>,
+}
+
+/// The run's bounds, as the tokens that it will read.
+struct Budget {
+    tokens: f64,
+    flops: f64,
+}
+
+impl Budget {
+    fn tokens_for(&self, architecture: &Architecture, vocabulary: usize) -> f64 {
+        self.tokens.min(self.flops / (6.0 * products_per_token(architecture, vocabulary)))
+    }
+}
+
+/// Roughly, the multiplications of a forward pass for each token predicted.
+fn products_per_token(architecture: &Architecture, vocabulary: usize) -> f64 {
+    let Architecture { kind, layers, hidden, embed, tie, window } = *architecture;
+    let recurrent = kind.cell().gates() * hidden * hidden * (2 * layers - 1);
+    let output = embed.filter(|_| tie).map_or(vocabulary * hidden, |embed| (vocabulary + 2 * hidden) * embed);
+    (recurrent * if kind.is_windowed() { window } else { 1 } + output) as f64
+}
+
+/// Two significant digits, so that the printed flags are the exact settings.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.1e}").parse().unwrap_or(value)
+}
+
+fn nearest_power_of_two(value: f64) -> usize {
+    value.max(1.0).log2().round().exp2() as usize
+}
+
+/// `speed` measures this machine's products, in FLOP/s. It is only called for a run that is bounded by time.
+pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> f64) -> Result<Settings> {
+    let kind = job.parent.map_or(options.model.unwrap_or_default(), |parent| parent.kind);
+    let (classic, size) = (options.is_classic(), job.tokens as f64);
+    let unbounded = options.time.is_none() && options.epochs.is_none() && options.steps.is_none();
+    let epochs =
+        options.epochs.or((unbounded && classic).then_some(if kind == ModelKind::GruConv { 200.0 } else { 100.0 }));
+    let slowness = if kind.is_windowed() { 3.0 } else { 1.0 };
+    let seconds = options
+        .time
+        .or((unbounded && !classic).then(|| rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0))));
+
+    let window =
+        options.window.or(job.parent.map(|parent| parent.window)).unwrap_or(if kind.is_windowed() { 30 } else { 32 });
+    let per_row = if kind.is_windowed() { 1 } else { window };
+    let by_steps = options.steps.map(|steps| steps as f64 * (options.batch.unwrap_or(32) * per_row) as f64);
+    let budget = Budget {
+        tokens: [epochs.map(|epochs| epochs * size), by_steps].into_iter().flatten().fold(f64::INFINITY, f64::min),
+        flops: seconds.map_or(f64::INFINITY, |seconds| seconds * speed() * EFFICIENCY),
+    };
+    let architecture = architecture(options, job, kind, window, &budget)?;
+    let tokens = budget.tokens_for(&architecture, job.vocabulary);
+    let passes = tokens / size;
+
+    let batch = options.batch.unwrap_or_else(|| match kind.is_windowed() {
+        true if classic => 1024,
+        true => nearest_power_of_two(tokens.sqrt() / 4.0).clamp(32, 512).min(job.tokens),
+        false => nearest_power_of_two(tokens.sqrt() / window as f64).clamp(16, 256).min(job.spans.max(2)),
+    });
+    let optimizer = options.optimizer.unwrap_or(if classic { OptimizerKind::Rmsprop } else { OptimizerKind::Muon });
+    let rate = options.lr.unwrap_or(match optimizer {
+        OptimizerKind::Rmsprop if kind == ModelKind::Bigru => 0.003,
+        OptimizerKind::Rmsprop => 0.001,
+        OptimizerKind::Adamw => 0.005,
+        OptimizerKind::Muon => 0.01,
+    });
+    let regularized = job.measured && !classic;
+    Ok(Settings {
+        architecture,
+        seconds,
+        epochs,
+        steps: options.steps,
+        stops_early: unbounded && !classic,
+        classic,
+        batch,
+        rate,
+        optimizer,
+        schedule: options.schedule.unwrap_or(if classic { Schedule::Constant } else { Schedule::Decay }),
+        dropout: options.dropout.unwrap_or(if regularized {
+            rounded((0.1 * (passes / 2.0).ln()).clamp(0.0, 0.4))
+        } else {
+            0.0
+        }),
+        weight_decay: options.weight_decay.unwrap_or(if regularized { 0.2 } else { 0.0 }),
+        seed: options.seed.unwrap_or(0),
+    })
+}
+
+fn architecture(
+    options: &TrainOptions,
+    job: &Job,
+    kind: ModelKind,
+    window: usize,
+    budget: &Budget,
+) -> Result<Architecture> {
+    let overridden = |usual: Architecture| Architecture {
+        kind: options.model.unwrap_or(usual.kind),
+        layers: options.layers.unwrap_or(usual.layers),
+        hidden: options.hidden.unwrap_or(usual.hidden),
+        embed: options.embed.or(usual.embed),
+        tie: options.tie.unwrap_or(usual.tie),
+        window,
+    };
+    let stream = |hidden: usize| {
+        let tie = options.tie.unwrap_or(job.vocabulary > LARGE_VOCABULARY);
+        let hidden = options.hidden.unwrap_or(hidden);
+        overridden(Architecture { kind, layers: 1, hidden, embed: Some(if tie { hidden } else { 64 }), tie, window })
+    };
+    let classic = |layers, embed| overridden(Architecture { kind, layers, hidden: 256, embed, tie: false, window });
+    let architecture = match (job.parent, kind) {
+        (Some(parent), _) if overridden(parent) == (Architecture { window, ..parent }) => overridden(parent),
+        (Some(_), _) => {
+            return Err(Error::Usage(
+                "--from keeps the model's network; leave out --model, --layers, --hidden, --embed and --tie".into(),
+            ));
+        }
+        (None, ModelKind::WindowLstm) => classic(1, None),
+        (None, ModelKind::Bigru | ModelKind::GruConv) => classic(2, Some(128)),
+        (None, ModelKind::Lstm | ModelKind::Gru) => {
+            let earns_its_size = |candidate: &Architecture| {
+                let weights = (4 * candidate.hidden * candidate.hidden) as f64;
+                budget.tokens_for(candidate, job.vocabulary) >= 5.0 * weights && weights <= 30.0 * job.tokens as f64
+            };
+            WIDTHS.into_iter().map(stream).rfind(earns_its_size).unwrap_or(stream(WIDTHS[0]))
+        }
+    };
+    architecture.check()?;
+    Ok(architecture)
+}

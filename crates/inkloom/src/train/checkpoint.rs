@@ -1,0 +1,124 @@
+//! A run's whole state as a file, from which it goes on exactly.
+
+use std::path::Path;
+
+use inkloom_kernels::Buffer;
+use serde::{Deserialize, Serialize};
+
+use super::trainer::Ledger;
+use super::{Settings, Task, Trainer};
+use crate::model::archive::{self, Archive, Array, Kind, damaged};
+use crate::{Error, Model, Result, limits};
+
+/// The arrays besides the model's own. They are flat, and padded as in memory.
+const BUFFERS: [&str; 5] = ["run.average", "run.kept", "run.means", "run.squares", "run.whiteners"];
+const CARRIED: &str = "run.carried";
+
+#[derive(Serialize, Deserialize)]
+struct Content {
+    model: serde_json::Value,
+    settings: Settings,
+    ledger: Ledger,
+    text_hash: String,
+    asked: String,
+}
+
+pub struct Checkpoint {
+    model: Model,
+    content: Content,
+    buffers: Vec<Vec<f32>>,
+    carried: Vec<f32>,
+}
+
+impl Checkpoint {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(format!("{} {fault}", path.display())))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::parse(bytes).map_err(|fault| Error::ModelFile(format!("the checkpoint {fault}")))
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let archive = Archive::open(bytes, Kind::Checkpoint)?;
+        let mut content: Content = archive.content()?;
+        let model = Model::restore(content.model.take(), &archive)?;
+        if content.settings.architecture != model.card().architecture
+            || !(1..=limits::BATCH).contains(&content.settings.batch)
+        {
+            return Err(damaged("its settings contradict each other"));
+        }
+        let buffers = BUFFERS.into_iter().map(|name| archive.flat(name)).collect::<Result<_, _>>()?;
+        let carried = archive.flat(CARRIED)?;
+        archive.verify()?;
+        Ok(Self { model, content, buffers, carried })
+    }
+
+    /// Whether it comes from a run on this task's text.
+    pub fn is_of(&self, task: &Task) -> bool {
+        self.content.text_hash == task.text_hash()
+    }
+}
+
+impl Trainer {
+    /// The contents of a checkpoint file.
+    pub fn checkpoint(&mut self) -> Vec<u8> {
+        let mut carried = Vec::new();
+        for state in self.network.carried().map(|layer| layer.state.view()) {
+            (0..state.rows()).for_each(|row| carried.extend(state.values(row)));
+        }
+        let model = self.model_with(&self.values, false);
+        let (model, mut arrays) = model.stored();
+        let buffers = [&self.average, &self.kept].into_iter().chain(&self.optimizer.state).map(Buffer::values);
+        arrays.extend(
+            BUFFERS
+                .into_iter()
+                .zip(buffers)
+                .chain([(CARRIED, &*carried)])
+                .map(|(name, values)| (name.to_owned(), Array::flat(values))),
+        );
+        let (text_hash, asked) = (self.text_hash.clone(), self.asked.clone());
+        let content = Content { model, settings: self.settings, ledger: self.ledger.clone(), text_hash, asked };
+        archive::serialize(Kind::Checkpoint, &content, &arrays)
+    }
+
+    /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.
+    pub fn resume(task: Task, checkpoint: Checkpoint) -> Result<Self> {
+        task.options.check()?;
+        if !checkpoint.is_of(&task) {
+            return Err(Error::Input(
+                "the text has changed since the checkpoint was written, so the run cannot be resumed".into(),
+            ));
+        }
+        let Checkpoint { model, content: Content { settings, ledger, asked, .. }, buffers, carried } = checkpoint;
+        if asked != task.asked() {
+            let asked = if asked.is_empty() { "no training flags" } else { &asked };
+            return Err(Error::Usage(format!("--resume needs the flags that the run began with: {asked}")));
+        }
+        settings.check_size(&model.card().network().1)?;
+        let split = task.split(&model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
+        let mut trainer = Self::assemble(task, task.options.compute.pooled()?, model, settings, split);
+
+        let mismatch = || Error::ModelFile(format!("the checkpoint {}", damaged("an array has the wrong size")));
+        let targets = [&mut trainer.average, &mut trainer.kept].into_iter().chain(&mut trainer.optimizer.state);
+        for (buffer, stored) in targets.zip(buffers) {
+            Some(buffer.values_mut())
+                .filter(|values| values.len() == stored.len())
+                .ok_or_else(mismatch)?
+                .copy_from_slice(&stored);
+        }
+        let mut carried = carried.as_slice();
+        for mut state in trainer.network.carried().map(|layer| layer.state.view_mut()) {
+            for row in 0..state.rows() {
+                let width = state.width();
+                state.values_mut(row).copy_from_slice(carried.split_off(..width).ok_or_else(mismatch)?);
+            }
+        }
+        trainer.feed.skip(ledger.progress.steps);
+        // Reading the text again is not charged to the run's time.
+        trainer.seconds_before = ledger.progress.seconds - task.started.elapsed().as_secs_f64();
+        trainer.ledger = ledger;
+        Ok(trainer)
+    }
+}

@@ -1,0 +1,48 @@
+//! The text that a run is measured on.
+
+use crate::batch::Dataset;
+use crate::layers::Pass;
+use crate::model::Card;
+
+/// The held-out text or, without any, an excerpt of the training text that shows whether the weights are sound.
+pub(super) struct Gauge {
+    card: Card,
+    held_out: Option<Dataset>,
+    excerpt: Dataset,
+}
+
+impl Gauge {
+    pub fn new(card: &Card, valid: Dataset, train: &Dataset) -> Self {
+        let held_out = (!valid.spans.is_empty()).then_some(valid);
+        let targets = if card.architecture.kind.is_windowed() { 256 } else { 2048 };
+        Self { card: card.clone(), excerpt: held_out.as_ref().unwrap_or(train).excerpt(targets), held_out }
+    }
+
+    pub fn is_held_out(&self) -> bool {
+        self.held_out.is_some()
+    }
+
+    fn text(&self) -> &Dataset {
+        self.held_out.as_ref().unwrap_or(&self.excerpt)
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.text().tokens.len()
+    }
+
+    /// In nats per character.
+    pub fn loss(&self, pass: Pass) -> f64 {
+        self.loss_on(pass, self.text())
+    }
+
+    /// The loss on a small part of the text.
+    pub fn quick_loss(&self, pass: Pass) -> f64 {
+        self.loss_on(pass, &self.excerpt)
+    }
+
+    fn loss_on(&self, pass: Pass, text: &Dataset) -> f64 {
+        let (mut network, _) = self.card.network();
+        let nats: f64 = network.evaluate(pass, &self.card.architecture, &text.tokens, &text.spans).iter().sum();
+        nats / text.characters(&self.card.vocabulary) as f64
+    }
+}

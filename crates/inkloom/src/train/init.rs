@@ -1,0 +1,91 @@
+//! The weights that training starts from.
+
+use inkloom_kernels::{Buffer, Cpu, Element, Format, Matrix, Packed, ViewMut, Write};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::Settings;
+use crate::layers::{Role, Tensor, Tensors, zeroed};
+use crate::random::{Purpose, stream};
+
+enum Start {
+    Zeros,
+    /// Between minus and plus this.
+    Uniform(f32),
+    Orthogonal,
+    /// Ones in the second of four gates.
+    OpenForgetGate,
+    /// So that the first guess is each token's frequency.
+    LogFrequencies,
+}
+
+impl Start {
+    fn keras(tensor: &Tensor) -> Self {
+        let shape = tensor.shape();
+        match tensor.role {
+            Role::Embedding | Role::TiedEmbedding | Role::Labels => Self::Uniform(0.05),
+            Role::OneHot | Role::Hidden | Role::Output => {
+                Self::Uniform((6.0 / ((shape[0] + shape[1]) * shape.get(2).unwrap_or(&1)) as f32).sqrt())
+            }
+            Role::Recurrent => Self::Orthogonal,
+            Role::LstmBias => Self::OpenForgetGate,
+            Role::Bias | Role::OutputBias => Self::Zeros,
+        }
+    }
+
+    fn tuned(tensor: &Tensor) -> Self {
+        let fan_in = (tensor.size() / tensor.shape()[0]) as f32;
+        let knob = |name, value| crate::knob(name, value) as f32;
+        match tensor.role {
+            Role::Embedding => Self::Uniform(knob("EMB", 1.7)),
+            Role::TiedEmbedding => Self::Uniform(knob("TEMB", 0.17)),
+            Role::OneHot => Self::Uniform(0.5),
+            Role::Hidden => Self::Uniform(knob("HID", 1.0) / fan_in.sqrt()),
+            Role::Recurrent | Role::Output => Self::Uniform(knob("REC", 1.0) / fan_in.sqrt()),
+            Role::LstmBias if knob("FORGET", 0.0) > 0.0 => Self::OpenForgetGate,
+            Role::Labels | Role::Bias | Role::LstmBias => Self::Zeros,
+            Role::OutputBias => Self::LogFrequencies,
+        }
+    }
+}
+
+/// `counts` says how often each token is a target.
+pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings, counts: &[u64]) -> Buffer {
+    let mut values = tensors.zeros();
+    for (index, tensor) in tensors.iter().enumerate() {
+        let mut random = stream(settings.seed, Purpose::Weights, index as u64);
+        match if settings.classic { Start::keras(tensor) } else { Start::tuned(tensor) } {
+            Start::Zeros => {}
+            Start::Uniform(bound) => {
+                tensor.write(&mut values, std::iter::repeat_with(|| random.random_range(-bound..bound)))
+            }
+            Start::Orthogonal => {
+                tensor.write(&mut values, random.sample_iter(StandardNormal));
+                orthogonalize(cpu, values.view_mut(tensor.region), tensor.shape()[0]);
+            }
+            Start::OpenForgetGate => {
+                tensor.write(&mut values, (0..).map(|unit| f32::from(4 * unit / tensor.size() == 1)))
+            }
+            Start::LogFrequencies => {
+                let mean = counts.iter().sum::<u64>() as f32 / counts.len() as f32;
+                tensor.write(&mut values, counts.iter().map(|&count| ((count as f32 + 0.5) / mean).ln()));
+            }
+        }
+    }
+    values
+}
+
+/// Makes the columns of a tall Gaussian matrix orthonormal, by the iteration `x = x (3 I - x^T x) / 2`.
+fn orthogonalize(cpu: &Cpu, mut x: ViewMut, rows: usize) {
+    let (mut gram, mut before, mut factor) =
+        (Matrix::default(), Matrix::zeros(x.rows(), x.width(), Element::F32), Packed::default());
+    // Its singular values are within twice the root of its height.
+    let mut scale = 0.25 / (rows as f32).sqrt();
+    for _ in 0..16 {
+        cpu.blend(0.0, before.view_mut(), std::mem::replace(&mut scale, 1.0), x.view());
+        cpu.weight_gradient(before.view(), before.view(), zeroed(&mut gram, x.width(), x.width()), None);
+        cpu.pack(gram.view(), Format::F32, &mut factor);
+        cpu.product(before.view(), &factor, None, x.reborrow(), Write::Set);
+        cpu.blend(-0.5, x.reborrow(), 1.5, before.view());
+    }
+}

@@ -1,0 +1,35 @@
+//! Training: the loop, its optimizers, the automatic settings and checkpoints.
+
+mod auto;
+mod checkpoint;
+mod feed;
+mod gauge;
+mod init;
+mod muon;
+mod optimizer;
+mod options;
+mod prepare;
+mod run;
+mod settings;
+mod split;
+mod trainer;
+
+pub use checkpoint::Checkpoint;
+pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions};
+pub use prepare::Task;
+pub use run::{Run, SaveOptions, check_output};
+pub use settings::Settings;
+pub use trainer::{Progress, Trainer};
+
+use crate::corpus::{Corpus, ReadOptions};
+use crate::{Model, Result};
+
+/// Trains a model from start to end. [`Trainer`] does the same a step at a time.
+pub fn train(corpus: &Corpus, options: &TrainOptions) -> Result<Model> {
+    let started = std::time::Instant::now();
+    let mut trainer = Trainer::new(Task { corpus, reading: &ReadOptions::default(), options, parent: None, started })?;
+    while !trainer.progress().finished {
+        trainer.step()?;
+    }
+    Ok(trainer.model())
+}

@@ -1,0 +1,93 @@
+//! Turning gradients into changes of the weights.
+
+use inkloom_kernels::{AdamW, Buffer, Cpu, Region, RmsProp};
+
+use super::OptimizerKind;
+use super::muon::{Muon, Whitener};
+use crate::layers::{Role, Tensors};
+
+const ADAM_BETAS: (f32, f32) = (0.9, 0.99);
+const MUON_MOMENTUM: f32 = 0.9;
+
+/// One step's settings.
+#[derive(Clone, Copy)]
+pub(super) struct Update {
+    /// Counted from 1.
+    pub step: u64,
+    pub rate: f32,
+    pub weight_decay: f32,
+    /// What clipping multiplies the gradient by.
+    pub scale: f32,
+    /// Whether Muon computes its whiteners anew.
+    pub renew: bool,
+}
+
+pub(super) struct Optimizer {
+    kind: OptimizerKind,
+    /// By tensor, for those that Muon updates.
+    whiteners: Vec<Option<Whitener>>,
+    muon: Muon,
+    /// The running means of the gradients, the running means of their squares, and the whiteners.
+    pub state: [Buffer; 3],
+}
+
+impl Optimizer {
+    pub fn new(kind: OptimizerKind, tensors: &Tensors) -> Self {
+        let mut end = 0;
+        let whiteners = tensors.iter().map(|tensor| {
+            (kind == OptimizerKind::Muon && matches!(tensor.role, Role::Hidden | Role::Recurrent)).then(|| {
+                let whitener = Whitener(Region { offset: end, rows: tensor.region.width, width: tensor.region.width });
+                end = whitener.end();
+                whitener
+            })
+        });
+        let whiteners = whiteners.collect();
+        let means = if kind == OptimizerKind::Rmsprop { Buffer::default() } else { tensors.zeros() };
+        Self { kind, whiteners, muon: Muon::default(), state: [means, tensors.zeros(), Buffer::zeros(end)] }
+    }
+
+    /// Changes `values`, and clears `gradients`.
+    pub fn step(&mut self, cpu: &Cpu, tensors: &Tensors, values: &mut Buffer, gradients: &mut Buffer, update: Update) {
+        let Update { step, rate, scale, renew, .. } = update;
+        let [means, squares, whitening] = &mut self.state;
+        for (tensor, whitener) in tensors.iter().zip(&self.whiteners) {
+            let region = tensor.region;
+            let (values, gradients) = (values.view_mut(region), gradients.view_mut(region));
+            let weight_decay = if tensor.role.is_bias() { 0.0 } else { update.weight_decay };
+            let knob = |name, value| crate::knob(name, value) as f32;
+            if let Some(whitener) = *whitener {
+                cpu.nesterov(
+                    knob("MOM", MUON_MOMENTUM as f64),
+                    scale,
+                    [gradients, means.view_mut(region), self.muon.direction(cpu, region)],
+                );
+                let (change, gain) = self.muon.orthogonalized(cpu, whitening, whitener, renew);
+                // This makes the change as large as AdamW's, so that one rate serves both.
+                let size = knob("MUON", 0.2) * (tensor.longer_side() as f32).sqrt();
+                cpu.blend(1.0 - rate * weight_decay, values, -rate * size * gain, change);
+            } else if self.kind == OptimizerKind::Rmsprop {
+                let settings = RmsProp { rate, rho: 0.9, epsilon: 1e-7, weight_decay };
+                cpu.rmsprop(settings, scale, [values, gradients, squares.view_mut(region)]);
+            } else {
+                let gain = match tensor.role {
+                    Role::Output => knob("OUTLR", 1.0),
+                    Role::Embedding | Role::TiedEmbedding => knob("EMBLR", 1.0),
+                    _ => 1.0,
+                };
+                let weight_decay = weight_decay / gain
+                    * match tensor.role {
+                        Role::Output => knob("OUTWD", 1.0),
+                        _ => knob("EMBWD", 1.0),
+                    };
+                let settings = AdamW {
+                    rate: rate * gain,
+                    betas: (knob("B1", 0.9), knob("B2", ADAM_BETAS.1 as f64)),
+                    epsilon: 1e-8,
+                    weight_decay,
+                    step,
+                };
+                cpu.adamw(settings, scale, [values, gradients, means.view_mut(region), squares.view_mut(region)]);
+            }
+        }
+    }
+}

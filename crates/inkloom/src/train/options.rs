@@ -1,0 +1,165 @@
+//! What a user can ask of training. Whatever is left unset is chosen in `auto`.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::limits::{self, check, parse_count};
+use crate::model::ModelKind;
+use crate::tokens::TokenKind;
+use crate::{ComputeOptions, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum OptimizerKind {
+    /// Muon on the hidden matrices, AdamW on the rest
+    Muon,
+    Adamw,
+    Rmsprop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    /// A short warm-up, then a straight line down to zero
+    Decay,
+    Constant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Recipe {
+    /// As the Keras tutorials train: RMSprop at a constant rate, batch 1024, nothing held out
+    Classic,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct TrainOptions {
+    /// What the model reads and writes [default: char; word for bigru]
+    #[arg(long, value_enum, help_heading = "Tokens")]
+    pub tokens: Option<TokenKind>,
+    /// Give no id to a token that occurs fewer times
+    #[arg(long, value_name = "N", help_heading = "Tokens")]
+    pub min_count: Option<usize>,
+    /// Give an id to the N commonest tokens only
+    #[arg(long, value_name = "N", help_heading = "Tokens")]
+    pub max_vocab: Option<usize>,
+
+    /// The network [default: lstm]
+    #[arg(long, value_enum, help_heading = "Model")]
+    pub model: Option<ModelKind>,
+    /// Recurrent layers
+    #[arg(long, value_name = "N", help_heading = "Model")]
+    pub layers: Option<usize>,
+    /// Units in a recurrent layer
+    #[arg(long, value_name = "N", help_heading = "Model")]
+    pub hidden: Option<usize>,
+    /// Width of the embedding
+    #[arg(long, value_name = "N", help_heading = "Model")]
+    pub embed: Option<usize>,
+    /// Use the embedding as the output layer too
+    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Model")]
+    pub tie: Option<bool>,
+    /// Tokens seen; for lstm and gru, the steps that gradients flow through
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Model")]
+    pub window: Option<usize>,
+
+    /// How long the whole command takes, such as 90s, 5m or 2h
+    #[arg(long, value_parser = parse_seconds, help_heading = "Duration (whichever comes first)")]
+    #[serde(deserialize_with = "seconds_or_text")]
+    pub time: Option<f64>,
+    /// Passes over the text
+    #[arg(long, value_name = "N", help_heading = "Duration (whichever comes first)")]
+    pub epochs: Option<f64>,
+    /// Updates of the weights
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Duration (whichever comes first)")]
+    pub steps: Option<usize>,
+
+    /// Start from a fixed set of choices; other flags override it
+    #[arg(long, value_enum, help_heading = "Learning")]
+    pub recipe: Option<Recipe>,
+    /// Rows in a batch
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Learning")]
+    pub batch: Option<usize>,
+    /// The highest learning rate
+    #[arg(long, value_name = "RATE", help_heading = "Learning")]
+    pub lr: Option<f64>,
+    /// How gradients become updates [default: muon]
+    #[arg(long, value_enum, help_heading = "Learning")]
+    pub optimizer: Option<OptimizerKind>,
+    /// How the rate changes [default: decay]
+    #[arg(long, value_enum, help_heading = "Learning")]
+    pub schedule: Option<Schedule>,
+    /// The share of each layer's outputs that training zeroes
+    #[arg(long, value_name = "SHARE", help_heading = "Learning")]
+    pub dropout: Option<f64>,
+    /// Weights shrink by this times the rate at each step
+    #[arg(long, value_name = "AMOUNT", help_heading = "Learning")]
+    pub weight_decay: Option<f64>,
+    /// Decides the first weights, the order of the data and dropout [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Learning")]
+    pub seed: Option<u64>,
+
+    /// The share of the text kept aside to measure the model on; 0 for none
+    #[arg(long, value_name = "FRACTION", conflicts_with = "valid", help_heading = "Checking")]
+    pub holdout: Option<f64>,
+    /// Measure the model on this text instead
+    #[arg(long, value_name = "FILE", help_heading = "Checking")]
+    pub valid: Option<PathBuf>,
+
+    /// Start from this model's weights (fine-tune)
+    #[arg(long = "from", value_name = "MODEL", help_heading = "Continuing")]
+    pub from_model: Option<PathBuf>,
+    /// Store hashes of the text, which `generate --novel` needs [default: true]
+    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Sharing")]
+    pub fingerprints: Option<bool>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub compute: ComputeOptions,
+}
+
+fn parse_seconds(text: &str) -> Result<f64, String> {
+    let seconds = text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    seconds.ok_or_else(|| "expected a time such as 90s, 5m or 2h".into())
+}
+
+fn seconds_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Null => Ok(None),
+        serde_json::Value::String(text) => parse_seconds(&text).map(Some),
+        other => parse_seconds(&other.to_string()).map(Some),
+    }
+    .map_err(serde::de::Error::custom)
+}
+
+impl TrainOptions {
+    pub(super) fn is_classic(&self) -> bool {
+        self.recipe == Some(Recipe::Classic)
+    }
+
+    /// Refuses senseless values, without reading anything.
+    pub fn check(&self) -> Result<()> {
+        check("--min-count", self.min_count, 1..=1_000_000_000)?;
+        check("--max-vocab", self.max_vocab, 1..=limits::VOCABULARY)?;
+        check("--layers", self.layers, 1..=limits::LAYERS)?;
+        check("--hidden", self.hidden, 1..=limits::WIDTH)?;
+        check("--embed", self.embed, 1..=limits::WIDTH)?;
+        check("--window", self.window, 1..=limits::WINDOW)?;
+        check("--time, in seconds,", self.time, 0.001..=limits::SECONDS)?;
+        check("--epochs", self.epochs, 1e-6..=1e9)?;
+        check("--steps", self.steps, 1..=10_000_000_000)?;
+        check("--batch", self.batch, 1..=limits::BATCH)?;
+        check("--dropout", self.dropout, 0.0..=0.95)?;
+        check("--weight-decay", self.weight_decay, 0.0..=100.0)?;
+        check("--holdout", self.holdout, 0.0..=0.9)?;
+        if self.lr.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
+            return Err(Error::Usage("--lr must be a positive number, such as 0.003".into()));
+        }
+        if self.is_classic() && self.from_model.is_none() && !self.model.is_some_and(ModelKind::is_windowed) {
+            return Err(Error::Usage("--recipe classic needs --model window-lstm, bigru or gru-conv".into()));
+        }
+        self.compute.serial().map(drop)
+    }
+}

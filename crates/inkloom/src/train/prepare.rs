@@ -1,0 +1,218 @@
+//! From a corpus and options to all that a run starts with.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::auto::{self, Job};
+use super::init::initial_weights;
+use super::settings::{base_name, flags};
+use super::split::{Split, split};
+use super::{Settings, TrainOptions};
+use crate::batch::{Dataset, Label, paragraph_break};
+use crate::corpus::{Corpus, Layout, ReadOptions};
+use crate::model::{Card, Fingerprints, LabelCount, Model, ModelKind};
+use crate::score::segments;
+use crate::tokens::{Cutoff, TokenKind, Vocabulary};
+use crate::{Error, Result, limits};
+
+/// A hashed span of prose carries about this much information, in nats: 30 characters of English, 16 of Chinese.
+const SPAN_NATS: f64 = 100.0;
+
+/// The text of a run, and what the user asked for.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub corpus: &'a Corpus,
+    /// How the corpus was read, which is also how `--valid` is.
+    pub reading: &'a ReadOptions,
+    pub options: &'a TrainOptions,
+    /// The model to fine-tune, for callers that hold one; otherwise it is loaded from `options.from_model`.
+    pub parent: Option<&'a Model>,
+    /// When `--time` began to count.
+    pub started: Instant,
+}
+
+impl Task<'_> {
+    /// Stands for the text, so that a run is never resumed on another.
+    pub(super) fn text_hash(&self) -> String {
+        let mut hasher = Xxh3::new();
+        hasher.update(format!("{} {:?}", self.corpus.layout(), self.corpus.labels()).as_bytes());
+        for item in self.corpus.items() {
+            let sizes = [item.query.len() as u64, item.text.len() as u64, item.label.unwrap_or(0).into()];
+            [bytemuck::bytes_of(&sizes), item.query.as_bytes(), item.text.as_bytes()]
+                .iter()
+                .for_each(|bytes| hasher.update(bytes));
+        }
+        format!("{:016x}", hasher.digest())
+    }
+
+    /// The flags that decide the result, for comparing two commands.
+    pub(super) fn asked(&self) -> String {
+        flags(&TrainOptions { compute: Default::default(), ..self.options.clone() }).join(" ")
+    }
+
+    /// Encodes the text for a model with these tokens and labels.
+    pub(super) fn split(&self, vocabulary: &Vocabulary, labels: &[LabelCount], kind: ModelKind) -> Result<Split> {
+        let id = |name: &String| {
+            let index = labels.iter().position(|label| label.name == *name);
+            index
+                .map(|index| index as Label + 1)
+                .ok_or_else(|| Error::Input(format!("the label {name:?} is not in the training text")))
+        };
+        let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
+        let mut split = split(self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);
+        if let Some(path) = &self.options.valid {
+            let reading = ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() };
+            let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
+            let ids = ids(&corpus)?;
+            split.valid = Dataset::for_scoring(&corpus, corpus.layout(), vocabulary, |label| {
+                label.map_or(0, |index| ids[index as usize])
+            });
+            split.valid.spans = split.valid.spans.iter().flat_map(|&span| segments(span, None)).collect();
+        }
+        Ok(split)
+    }
+
+    /// The untrained model, the settings, the data, and the tokens added to a parent's.
+    pub(super) fn prepare(&self, cpu: &Cpu) -> Result<(Model, Settings, Split, Option<usize>)> {
+        let Self { corpus, options, .. } = *self;
+        let loaded = options.from_model.as_ref().filter(|_| self.parent.is_none()).map(Model::load).transpose()?;
+        let parent = self.parent.or(loaded.as_ref());
+        let kind = parent.map_or(options.model.unwrap_or_default(), |parent| parent.card().architecture.kind);
+
+        let vocabulary = self.vocabulary(parent, kind)?;
+        let labels = self.labels(parent)?;
+        let split = self.split(&vocabulary, &labels, kind)?;
+        let mut counts = vec![0; vocabulary.size()];
+        split
+            .train
+            .spans
+            .iter()
+            .flat_map(|&span| split.train.predicted(span))
+            .for_each(|&token| counts[usize::from(token)] += 1);
+
+        let job = Job {
+            tokens: if kind.is_windowed() { split.train.targets() } else { split.train.tokens.len() },
+            spans: split.train.spans.len(),
+            vocabulary: vocabulary.size(),
+            measured: !split.valid.spans.is_empty(),
+            parent: parent.map(|parent| parent.card().architecture),
+        };
+        let settings = auto::choose(options, &job, || product_speed(cpu))?;
+        let is_prose = corpus.layout() == Layout::Text;
+        let card = Card {
+            architecture: settings.architecture,
+            layout: corpus.layout(),
+            command: self.command(&settings, vocabulary.kind()),
+            vocabulary,
+            counts,
+            labels,
+            longest_item: corpus.items().filter(|_| !is_prose).map(|item| item.text.chars().count()).max().unwrap_or(0),
+            paragraph_break: paragraph_break(corpus.items().map(|item| item.text)).into(),
+            history: Vec::new(),
+            finished: false,
+            int8: false,
+        };
+
+        let (_, tensors) = card.network();
+        settings.check_size(&tensors)?;
+        let mut values = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.counts));
+        // New tokens and labels are the last rows of their tensors.
+        for weight in parent.into_iter().flat_map(Model::weights) {
+            tensors
+                .iter()
+                .filter(|tensor| tensor.name == weight.name)
+                .for_each(|tensor| tensor.write(&mut values, weight.values.iter().copied()));
+        }
+        let fingerprints = self.fingerprints(parent, &card);
+        let added = parent.map(|parent| card.vocabulary.size() - parent.card().vocabulary.size());
+        Ok((Model::new(card, values, fingerprints), settings, split, added))
+    }
+
+    fn vocabulary(&self, parent: Option<&Model>, kind: ModelKind) -> Result<Vocabulary> {
+        let options = self.options;
+        let usual = if kind == ModelKind::Bigru { TokenKind::Word } else { TokenKind::Char };
+        let mut vocabulary = parent.map_or_else(
+            || Vocabulary::new(options.tokens.unwrap_or(usual)),
+            |parent| parent.card().vocabulary.clone(),
+        );
+        if options.tokens.is_some_and(|tokens| tokens != vocabulary.kind()) {
+            return Err(Error::Usage("--from keeps the model's kind of tokens; leave out --tokens".into()));
+        }
+        let trimmed = vocabulary.kind() == TokenKind::Word && !options.is_classic();
+        let cutoff = Cutoff {
+            min_count: options.min_count.unwrap_or(if trimmed { auto::FEWEST_USES_OF_A_WORD } else { 1 }),
+            max_vocab: options
+                .max_vocab
+                .or(trimmed.then(|| (vocabulary.size() + auto::MOST_WORDS).min(limits::VOCABULARY))),
+        };
+        vocabulary.grow(self.corpus.items().flat_map(|item| [item.query, item.text]), cutoff)?;
+        Ok(vocabulary)
+    }
+
+    /// A parent's labels keep their ids, but only those of this corpus are drawn unasked.
+    fn labels(&self, parent: Option<&Model>) -> Result<Vec<LabelCount>> {
+        let (names, most) = (self.corpus.labels(), limits::LABELS);
+        let inherited = parent.filter(|_| !names.is_empty()).into_iter().flat_map(|parent| &parent.card().labels);
+        let mut labels: Vec<_> = inherited.map(|label| LabelCount { items: 0, ..label.clone() }).collect();
+        let mut counts = vec![0; names.len()];
+        self.corpus.items().filter_map(|item| item.label).for_each(|index| counts[index as usize] += 1);
+        for (name, items) in names.iter().zip(counts) {
+            match labels.iter_mut().find(|label| label.name == *name) {
+                Some(label) => label.items = items,
+                None => labels.push(LabelCount { name: name.clone(), items }),
+            }
+            if labels.len() > most {
+                let count = names.len();
+                return Err(Error::Input(format!(
+                    "the label column has {count} values, past the limit of {most}; choose another"
+                )));
+            }
+        }
+        Ok(labels)
+    }
+
+    /// None if the parent has none, since `--novel` could not then vouch for its text.
+    fn fingerprints(&self, parent: Option<&Model>, card: &Card) -> Option<Arc<Fingerprints>> {
+        if self.options.fingerprints == Some(false) {
+            return None;
+        }
+        let mut fingerprints = match parent {
+            Some(parent) => Fingerprints::clone(parent.fingerprints()?),
+            None => {
+                let entropy: f64 = card.character_shares().0.values().map(|share| -share * share.ln()).sum();
+                Fingerprints { span: (SPAN_NATS / entropy.max(2.0)) as usize, hashes: Vec::new() }
+            }
+        };
+        fingerprints.add(self.corpus);
+        Some(Arc::new(fingerprints))
+    }
+
+    fn command(&self, settings: &Settings, tokens: TokenKind) -> String {
+        let files = self.corpus.files();
+        let mut words = vec!["inkloom".to_owned(), "train".to_owned()];
+        words.extend(files.iter().take(8).map(|file| base_name(file)));
+        words.extend((files.len() > 8).then(|| "...".to_owned()).or(files.is_empty().then(|| "-".to_owned())));
+        words.extend(flags(&ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() }));
+        words.extend(flags(&TrainOptions { tokens: Some(tokens), ..settings.applied_to(self.options) }));
+        shell_words::join(words)
+    }
+}
+
+/// The floating-point operations a second that large products reach here.
+fn product_speed(cpu: &Cpu) -> f64 {
+    let (rows, size) = (96 * cpu.threads(), 384);
+    let (x, mut y) = (Matrix::zeros(rows, size, cpu.element()), Matrix::zeros(rows, size, Element::F32));
+    let mut weights = Packed::default();
+    cpu.run(|| {
+        cpu.pack(Matrix::zeros(size, size, Element::F32).view(), cpu.format(), &mut weights);
+        let once = |_| {
+            let start = Instant::now();
+            (0..8).for_each(|_| cpu.product(x.view(), &weights, None, y.view_mut(), Write::Set));
+            (8 * 2 * rows * size * size) as f64 / start.elapsed().as_secs_f64()
+        };
+        (0..12).map(once).fold(0.0, f64::max)
+    })
+}
