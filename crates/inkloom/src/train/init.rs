@@ -40,7 +40,7 @@ impl Start {
             Role::Embedding => Self::Uniform(knob("EMB", 1.7)),
             Role::TiedEmbedding => Self::Uniform(knob("TEMB", 0.17)),
             Role::OneHot => Self::Uniform(0.5),
-            Role::Hidden => Self::Uniform(knob("HID", 1.0) / fan_in.sqrt()),
+            Role::Hidden => Self::Uniform(knob("HID", 2.0) / fan_in.sqrt()),
             Role::Recurrent | Role::Output => Self::Uniform(knob("REC", 1.0) / fan_in.sqrt()),
             Role::LstmBias if knob("FORGET", 0.0) > 0.0 => Self::OpenForgetGate,
             Role::Labels | Role::Bias | Role::LstmBias => Self::Zeros,

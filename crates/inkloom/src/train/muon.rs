@@ -73,7 +73,8 @@ impl Muon {
         let mut factor = self.factor.resize(size, size, Element::F32);
         cpu.weight_gradient(direction, direction, spare.reborrow(), None);
         cpu.blend(0.0, gram.reborrow(), norm.powi(-2), spare.view());
-        for iteration in 0..ITERATIONS {
+        let iterations = crate::knob("ITER", 5.0) as usize;
+        for iteration in 0..iterations {
             // factor = a I + b gram + c gram^2
             cpu.pack(gram.view(), Format::F32, &mut self.packed);
             cpu.product(gram.view(), &self.packed, None, factor.reborrow(), Write::Set);
@@ -86,7 +87,7 @@ impl Muon {
                 cpu.product(whitener.view(), &self.packed, None, spare.reborrow(), Write::Set);
                 cpu.copy(spare.view(), whitener.reborrow());
             }
-            if iteration + 1 < ITERATIONS {
+            if iteration + 1 < iterations {
                 // gram = factor^T gram factor, in the order that keeps it symmetric whatever the rounding.
                 cpu.product(gram.view(), &self.packed, None, spare.reborrow(), Write::Set);
                 gram.clear();

@@ -57,13 +57,13 @@ impl Optimizer {
             let knob = |name, value| crate::knob(name, value) as f32;
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
-                    knob("MOM", MUON_MOMENTUM as f64),
+                    knob("MOM", 0.95),
                     scale,
                     [gradients, means.view_mut(region), self.muon.direction(cpu, region)],
                 );
                 let (change, gain) = self.muon.orthogonalized(cpu, whitening, whitener, renew);
                 // This makes the change as large as AdamW's, so that one rate serves both.
-                let size = knob("MUON", 0.2) * (tensor.longer_side() as f32).sqrt();
+                let size = knob("MUON", 0.3) * (tensor.longer_side() as f32).sqrt();
                 cpu.blend(1.0 - rate * weight_decay, values, -rate * size * gain, change);
             } else if self.kind == OptimizerKind::Rmsprop {
                 let settings = RmsProp { rate, rho: 0.9, epsilon: 1e-7, weight_decay };
@@ -71,7 +71,7 @@ impl Optimizer {
             } else {
                 let gain = match tensor.role {
                     Role::Output => knob("OUTLR", 1.0),
-                    Role::Embedding | Role::TiedEmbedding => knob("EMBLR", 1.0),
+                    Role::Embedding => knob("EMBLR", 4.0), Role::TiedEmbedding => knob("TEMBLR", 1.0),
                     _ => 1.0,
                 };
                 let weight_decay = weight_decay / gain

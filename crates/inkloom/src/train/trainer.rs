@@ -18,7 +18,7 @@ use crate::{Error, Result};
 
 const LARGEST_GRADIENT: f64 = 1.0;
 /// Steps between renewals of Muon's whiteners, once the run has settled.
-const RENEWAL_STEPS: u64 = 8;
+const RENEWAL_STEPS: u64 = 16;
 /// The averaged weights reach back over this share of the steps so far.
 const AVERAGED_SHARE: f64 = 0.05;
 const AVERAGING_STEPS: u64 = 4;

@@ -1,0 +1,126 @@
+"""Times inkloom and its peers back to back, and prints the ratios as Markdown.
+
+    python bench/speed.py [--avx2] [--only stream|classic]
+
+Run it with a Python that has the peers' requirements, on an otherwise idle machine.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import statistics
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from common import Setup, cpu_has_bf16, cpu_name, print_header, print_row
+
+AVX2_CAPS = {
+    "INKLOOM_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+STREAM = "--layers 2 --hidden 256 --embed 256 --tie false --batch 64 --window 64 --optimizer adamw --dropout 0"
+CLASSIC = "--recipe classic --tokens char --model"
+TRAINING_SECONDS = 8
+CHARACTERS = 400_000
+RESERVED_IDS = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    peer_name: str
+    vocabulary: int
+    flags: str
+
+
+CASES = {
+    "stream": [Case("lstm", "stream-lstm", 65, STREAM), Case("lstm", "stream-lstm-zh", 4500, STREAM)],
+    "classic": [
+        Case("window-lstm", "lstm", 2667, f"{CLASSIC} window-lstm"),
+        Case("bigru", "bigru", 16000, f"{CLASSIC} bigru"),
+        Case("gru-conv", "gru-conv", 4500, f"{CLASSIC} gru-conv"),
+    ],
+}
+
+
+def write_zipf_text(path: Path, vocabulary: int) -> None:
+    """Tokens from the same Zipf law that the peers draw theirs from, each present at least once."""
+    alphabet = [chr(0x4E00 + rank) for rank in range(vocabulary - RESERVED_IDS)]
+    weights = [1 / rank for rank in range(1, len(alphabet) + 1)]
+    generator = random.Random(0)
+    text = alphabet + generator.choices(alphabet, weights, k=CHARACTERS)
+    generator.shuffle(text)
+    path.write_text("".join(text), encoding="utf-8")
+
+
+def training_rate(setup: Setup, case: Case, model: Path) -> float:
+    """Tokens a second over a whole run, start-up and checks included."""
+    text = model.with_suffix(".txt")
+    write_zipf_text(text, case.vocabulary)
+    flags = [*case.flags.split(), "--as", "text", "--holdout", 0, "--time", TRAINING_SECONDS]
+    last = setup.inkloom("train", text, "-o", model, *flags)[-1]
+    return float(last["tokens"] / last["seconds"])
+
+
+def peer_rate(setup: Setup, case: Case, frameworks: list[str], bf16: bool, *flags: str) -> tuple[float, str]:
+    """The fastest peer's tokens a second, and its name."""
+    rates = []
+    for framework, narrow in itertools.product(frameworks, [False, True] if bf16 else [False]):
+        report = setup.peer("step_speed.py", framework, case.peer_name, *flags, *["--bf16"] * narrow)
+        rates.append((float(report["tokens_per_second"]), f"{framework} {'bf16' if narrow else 'f32'}"))
+    return max(rates)
+
+
+def generation_rate(setup: Setup, model: Path, samples: int) -> float:
+    """Tokens a second over a whole command of about a second, loading and printing included: the median of three."""
+
+    def rate(length: int) -> float:
+        results, seconds = setup.timed("generate", model, "-n", samples, "--length", length, "--temperature", 1)
+        return float(sum(result["tokens"] for result in results) / seconds)
+
+    length = int(rate(int(rate(50) / samples / 4) + 1) / samples) + 1
+    return statistics.median(rate(length) for _ in range(3))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Setup.add_arguments(parser)
+    parser.add_argument("--avx2", action="store_true", help="cap inkloom and the training peers to AVX2")
+    parser.add_argument("--only", choices=CASES)
+    parser.add_argument("--no-generation", action="store_true")
+    parser.add_argument("--frameworks", nargs="+", default=["torch", "tensorflow", "jax"], help="for the classics")
+    args = parser.parse_args()
+    setup, bf16 = Setup.from_arguments(args), cpu_has_bf16() and not args.avx2
+    os.environ.update(AVX2_CAPS if args.avx2 else {})
+
+    print(f"{cpu_name()}, {os.cpu_count()} cores{', capped to AVX2' * args.avx2}; tokens a second")
+    print_header("Job", "Model", "Vocabulary", "inkloom", "Peer", "Its rate", "Ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        for group, case in ((group, case) for group in CASES if args.only in (None, group) for case in CASES[group]):
+
+            def report(job: str, ours: float, theirs: float, peer: str, case: Case = case) -> None:
+                print_row([job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"])
+
+            model = Path(folder, f"{case.peer_name}.safetensors")
+            frameworks = ["torch"] if group == "stream" else args.frameworks
+            report("train", training_rate(setup, case, model), *peer_rate(setup, case, frameworks, bf16))
+            if args.no_generation:
+                continue
+            if group == "classic":
+                ours = generation_rate(setup, model, 1)
+                report("generate 1", ours, *peer_rate(setup, case, frameworks, False, "--generate"))
+                continue
+            for samples in (1, 64):
+                ours = generation_rate(setup, model, samples)
+                onnx = setup.peer("generate_speed.py", "--vocabulary", case.vocabulary, "--batch", samples)
+                for weights in ("float", "int8"):
+                    report(f"generate {samples}", ours, onnx[weights], f"ONNX Runtime {weights}")
+
+
+if __name__ == "__main__":
+    main()
