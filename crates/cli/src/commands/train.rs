@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::time::Instant;
 
 use inkloom::model::write_atomically;
@@ -46,7 +46,7 @@ impl Args {
         if let Some(path) = &self.plot {
             let others = corpus.files().iter().chain(&self.options.valid).chain(&self.options.from_model);
             plot::check_path(path, others, self.save.force)?;
-            if self.save.output.as_ref() == Some(path) {
+            if self.save.output.as_ref().is_some_and(|output| absolute(output).ok() == absolute(path).ok()) {
                 return Err(inkloom::Error::Usage("--plot and -o name the same file".into()).into());
             }
         }
@@ -153,10 +153,9 @@ fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>)
         note(format_args!("saved {name}; try `inkloom {command} {name}`"));
     } else {
         let given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-        let given = given.skip_while(|word| word != "train").filter(|word| word != "--resume");
-        note(format_args!(
-            "interrupted; saved {name} and a checkpoint. To go on:\n  inkloom {} --resume",
-            shell_words::join(given)
-        ));
+        let mut words: Vec<_> = given.skip_while(|word| word != "train").filter(|word| word != "--resume").collect();
+        words.insert(words.iter().position(|word| word == "--").unwrap_or(words.len()), "--resume".into());
+        let command = shell_words::join(words);
+        note(format_args!("interrupted; saved {name} and a checkpoint. To go on:\n  inkloom {command}"));
     }
 }

@@ -41,6 +41,10 @@ impl Model {
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let archive = Archive::open(bytes, Kind::Model)?;
         let model = Self::restore(archive.content()?, &archive)?;
+        // A checkpoint may hold such weights: its run backs off from them at the next step.
+        if !model.values().values().iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Err(damaged("a weight is not a number"));
+        }
         archive.verify()?;
         Ok(model)
     }
@@ -68,9 +72,6 @@ impl Model {
             tensors.iter().map(|tensor| archive.floats(&tensor.name, &tensor.shape())).collect::<Result<_, _>>()?;
         let mut values = tensors.zeros();
         tensors.iter().zip(stored).for_each(|(tensor, stored)| tensor.write(&mut values, stored));
-        if !values.values().iter().fold(true, |finite, value| finite & value.is_finite()) {
-            return Err(damaged("a weight is not a number"));
-        }
         let fingerprints =
             fingerprint_span.map(|span| archive.hashes(FINGERPRINTS).map(|hashes| Fingerprints { span, hashes }));
         Ok(Self::new(card, values, fingerprints.transpose()?.map(Into::into)))

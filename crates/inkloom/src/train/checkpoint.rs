@@ -59,6 +59,10 @@ impl Checkpoint {
     pub fn is_of(&self, task: &Task) -> bool {
         self.content.text_hash == task.text_hash()
     }
+
+    pub(super) fn has_flags_of(&self, task: &Task) -> bool {
+        self.content.asked == task.asked()
+    }
 }
 
 impl Trainer {
@@ -91,11 +95,12 @@ impl Trainer {
                 "the text has changed since the checkpoint was written, so the run cannot be resumed".into(),
             ));
         }
-        let Checkpoint { model, content: Content { settings, ledger, asked, .. }, buffers, carried } = checkpoint;
-        if asked != task.asked() {
-            let asked = if asked.is_empty() { "no training flags" } else { &asked };
+        if !checkpoint.has_flags_of(&task) {
+            let asked = &checkpoint.content.asked;
+            let asked = if asked.is_empty() { "no training flags" } else { asked };
             return Err(Error::Usage(format!("--resume needs the flags that the run began with: {asked}")));
         }
+        let Checkpoint { model, content: Content { settings, ledger, .. }, buffers, carried } = checkpoint;
         settings.check_size(&model.card().network().1)?;
         let split = task.split(&model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
         let mut trainer = Self::assemble(task, task.options.compute.pooled()?, model, settings, split);

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Task, Trainer};
@@ -38,13 +39,27 @@ fn checkpoint_of(model: &Path) -> PathBuf {
     model.with_added_extension("checkpoint")
 }
 
-fn partial_of(model: &Path) -> PathBuf {
-    model.with_extension("partial").with_added_extension(EXTENSION)
+/// `model` itself, then `name-2.safetensors` and so on.
+fn numbered(model: PathBuf) -> impl Iterator<Item = PathBuf> {
+    std::iter::once(model.clone()).chain((2..).map(move |number| {
+        let mut stem = model.with_extension("").into_os_string();
+        stem.push(format!("-{number}"));
+        PathBuf::from(stem).with_added_extension(EXTENSION)
+    }))
 }
 
-/// Whether `path` holds the model of an interrupted run.
-fn is_unfinished(path: &Path) -> bool {
-    Model::load(path).is_ok_and(|model| !model.card().finished)
+/// Where an interrupted run's model goes if `model` is taken.
+fn partials_of(model: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    numbered(model.with_extension("partial").with_added_extension(EXTENSION))
+}
+
+/// The command of the interrupted run whose model `path` holds, if it holds one.
+fn interrupted_command(path: &Path) -> Option<String> {
+    Model::load(path).ok().filter(|model| !model.card().finished).map(|model| model.card().command.clone())
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    Handle::stdin().is_ok_and(|input| Handle::from_path(path).is_ok_and(|file| file == input))
 }
 
 /// Refuses a file that cannot be written, that is one of `inputs`, or that exists and is not to be replaced.
@@ -52,7 +67,10 @@ pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBu
     let refused = |reason: &str| Err(Error::Input(format!("{} {reason}", path.display())));
     match std::fs::metadata(path) {
         Ok(found) if !found.is_file() => return refused("is not a file; name one to write"),
-        Ok(_) if inputs.into_iter().any(|input| same_file::is_same_file(input, path).unwrap_or(false)) => {
+        Ok(_)
+            if is_standard_input(path)
+                || inputs.into_iter().any(|input| same_file::is_same_file(input, path).unwrap_or(false)) =>
+        {
             return refused("is also an input; choose another name");
         }
         Ok(_) if !replace => return refused("exists; use --force to replace it"),
@@ -72,16 +90,13 @@ fn default_names(input: Option<&Path>) -> impl Iterator<Item = PathBuf> {
         .filter(|stem| *stem != "-")
         .unwrap_or("model".as_ref())
         .to_owned();
-    (1..).map(move |number| {
-        let mut name = stem.clone();
-        name.push(if number == 1 { String::new() } else { format!("-{number}") });
-        PathBuf::from(name).with_added_extension(EXTENSION)
-    })
+    numbered(PathBuf::from(stem).with_added_extension(EXTENSION))
 }
 
 pub struct Run {
     pub trainer: Trainer,
     output: PathBuf,
+    may_replace: bool,
     interval: Duration,
     checkpointed: Instant,
 }
@@ -95,19 +110,26 @@ impl Run {
             Some(output) => output.clone(),
             None if save.resume => {
                 // Models of this name may have been deleted since, so a gap in the numbers does not end the search.
-                let interrupted: Vec<_> =
-                    default_names(input).take(1000).filter(|name| checkpoint_of(name).exists()).collect();
-                let is_ours =
-                    |name: &&PathBuf| Checkpoint::load(checkpoint_of(name)).is_ok_and(|found| found.is_of(&task));
-                let found = interrupted.iter().rfind(is_ours).or(interrupted.last()).cloned();
-                found.or_else(|| default_names(input).next()).expect("endless names")
+                let interrupted = default_names(input).take(1000).filter(|name| checkpoint_of(name).exists());
+                let likeness = |name: &PathBuf| {
+                    Checkpoint::load(checkpoint_of(name))
+                        .ok()
+                        .map(|found| (found.is_of(&task), found.has_flags_of(&task)))
+                };
+                interrupted.max_by_key(likeness).or_else(|| default_names(input).next()).expect("endless names")
             }
             None => default_names(input).find(|name| !is_taken(name)).expect("endless names"),
         };
-        let checkpoint = checkpoint_of(&output);
+        let (checkpoint, may_replace) = (checkpoint_of(&output), save.force || save.resume);
+        let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
+        // A checkpoint says more about an existing output than that it exists.
+        check_output(&output, inputs, may_replace || checkpoint.exists())?;
         match (save.resume, checkpoint.exists()) {
             (true, false) => {
-                return Err(Error::Input(format!("there is no {} to resume; leave out --resume", checkpoint.display())));
+                return Err(Error::Input(format!(
+                    "there is no {} to resume; leave out --resume",
+                    checkpoint.display()
+                )));
             }
             (false, true) => {
                 let shown = checkpoint.display();
@@ -117,14 +139,13 @@ impl Run {
             }
             _ => {}
         }
-        let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
-        check_output(&output, inputs, save.force || save.resume)?;
 
         let trainer =
             if save.resume { Trainer::resume(task, Checkpoint::load(&checkpoint)?)? } else { Trainer::new(task)? };
         Ok(Self {
             trainer,
             output,
+            may_replace,
             interval: Duration::from_secs_f64(save.checkpoint_every),
             checkpointed: Instant::now(),
         })
@@ -151,26 +172,28 @@ impl Run {
     /// Saves the model, and says where.
     ///
     /// A finished run removes its checkpoint. An unfinished one writes it, and puts its model beside a finished one.
+    /// A file that took the output's name during the run is kept too.
     pub fn save(&mut self) -> Result<(Model, PathBuf)> {
-        let (finished, partial) = (self.trainer.progress().finished, partial_of(&self.output));
+        let finished = self.trainer.progress().finished;
         if !finished {
             self.write_checkpoint()?;
         }
-        let is_free = |path: &PathBuf| !path.exists() || is_unfinished(path);
-        let mut places = [self.output.clone()]
-            .into_iter()
-            .chain(std::iter::successors(Some(partial.clone()), |path| Some(partial_of(path))));
-        let path = places.find(|path| finished || is_free(path)).expect("endless names");
-        let model = self.trainer.model();
+        let (model, output) = (self.trainer.model(), &self.output);
+        let is_own_partial = |path: &PathBuf| interrupted_command(path).as_ref() == Some(&model.card().command);
+        let is_free = |path: &PathBuf| !path.exists() || is_own_partial(path);
+        let path = if self.may_replace && (finished || interrupted_command(output).is_some()) {
+            Some(output.clone())
+        } else if finished {
+            numbered(output.clone()).find(is_free)
+        } else {
+            std::iter::once(output.clone()).chain(partials_of(output)).find(is_free)
+        };
+        let path = path.expect("endless names");
         model.save(&path)?;
         if finished {
-            // Neither need exist, and the model is safe whatever becomes of them.
-            let _ = std::fs::remove_file(checkpoint_of(&self.output));
-            if Model::load(&partial)
-                .is_ok_and(|left| !left.card().finished && left.card().command == model.card().command)
-            {
-                let _ = std::fs::remove_file(&partial);
-            }
+            // None need exist, and the model is safe whatever becomes of them.
+            let partials = partials_of(output).take_while(|path| path.exists()).filter(is_own_partial);
+            partials.chain([checkpoint_of(output)]).for_each(|path| _ = std::fs::remove_file(path));
         }
         Ok((model, path))
     }
