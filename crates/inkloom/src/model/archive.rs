@@ -98,22 +98,32 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(Error::io(path))
 }
 
-/// The bytes of a file, or just its first few if those show that it is foreign.
+/// The bytes of a file, or just its first ones if those show that it is foreign.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
-        if opens_like_safetensors(&bytes) {
-            file.read_to_end(&mut bytes)?;
+        if let Some(length) = header_length(&bytes) {
+            Read::by_ref(&mut file).take(length as u64).read_to_end(&mut bytes)?;
+            if !is_from_another_program(&bytes) {
+                file.read_to_end(&mut bytes)?;
+            }
         }
         Ok(bytes)
     };
     read().map_err(Error::io(path))
 }
 
-/// A header's length that is under 4 GB, then its opening brace.
-fn opens_like_safetensors(bytes: &[u8]) -> bool {
-    matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+/// A safetensors file opens with its header's length, which is under 4 GB, and then the header's opening brace.
+fn header_length(bytes: &[u8]) -> Option<usize> {
+    let &[a, b, c, d, 0, 0, 0, 0, b'{', ..] = bytes else { return None };
+    Some(u32::from_le_bytes([a, b, c, d]) as usize)
+}
+
+/// Judged by the header alone, since other programs' models can be larger than memory.
+fn is_from_another_program(bytes: &[u8]) -> bool {
+    let header = header_length(bytes).and_then(|length| str::from_utf8(bytes[size_of::<u64>()..].get(..length)?).ok());
+    header.is_some_and(|header| header.trim_end().ends_with('}') && !header.contains(KEY))
 }
 
 /// Errors are phrases that follow the file's name.
@@ -129,7 +139,11 @@ pub(crate) fn damaged(detail: impl std::fmt::Display) -> String {
 impl<'a> Archive<'a> {
     pub fn open(bytes: &'a [u8], kind: Kind) -> Result<Self, String> {
         const CUT: &str = "is cut short (truncated); copy or download it again";
-        if !opens_like_safetensors(bytes) {
+        const FOREIGN: &str = "is a safetensors file from another program, not an inkloom model";
+        if is_from_another_program(bytes) {
+            return Err(FOREIGN.into());
+        }
+        if header_length(bytes).is_none() {
             return Err(match bytes {
                 [] => "is empty, not an inkloom model".into(),
                 [_, _, .., 0] if bytes.len() <= 8 => CUT.into(),
@@ -142,9 +156,7 @@ impl<'a> Archive<'a> {
         };
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let json = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
-        let json: Value =
-            serde_json::from_str(json.ok_or("is a safetensors file from another program, not an inkloom model")?)
-                .map_err(damaged)?;
+        let json: Value = serde_json::from_str(json.ok_or(FOREIGN)?).map_err(damaged)?;
         if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
             return Err(format!(
                 "is from a newer inkloom (format {version}; this one reads {FORMAT_VERSION}); upgrade to open it"
