@@ -90,7 +90,7 @@ impl Request {
 
         let mut reader = Reader::new(card);
         let mut prompt_tokens = reader.opening(query)?;
-        let (tokens, fragment) = reader.prompt(prompt)?;
+        let (tokens, mut fragment) = reader.prompt(prompt)?;
         prompt_tokens.extend(tokens);
         let mut following = reader.tokens(options.after.as_deref().unwrap_or(""))?;
         following.truncate(FOLLOWING);
@@ -98,7 +98,7 @@ impl Request {
         let mut stops: Vec<_> = options.stop.iter().map(|stop| (normalize(stop).into_owned(), false)).collect();
         stops.extend(options.paragraph.then(|| (card.paragraph_break.clone(), true)));
         let ends_by_shape = options.pattern.is_some() || options.ends_with.is_some();
-        let ending = match is_prose {
+        let mut ending = match is_prose {
             false => Ending::Token,
             true if !stops.is_empty() => Ending::Stop,
             true if ends_by_shape => Ending::Anywhere,
@@ -110,9 +110,18 @@ impl Request {
             true => PASSAGE_LENGTH,
             false => card.longest_item.clamp(32, 50_000) * 2,
         };
-        let shape = Shape::is_needed(options)
-            .then(|| Shape::new(card, prompt, options, &stops, ending, usual_length))
-            .transpose()?;
+        let shape_for = |ending| Shape::new(card, prompt, options, &stops, ending, usual_length);
+        let shape = match Shape::is_needed(options).then(|| shape_for(ending)) {
+            // No stop text can follow, but the shape itself says where the sample ends.
+            Some(Err(Error::Unsatisfiable(_))) if ending == Ending::Stop && ends_by_shape => {
+                ending = Ending::Anywhere;
+                Some(shape_for(ending)?)
+            }
+            shape => shape.transpose()?,
+        };
+        if shape.as_ref().is_some_and(|shape| !shape.can_complete(&card.vocabulary, &fragment)) {
+            card.vocabulary.encode(&std::mem::take(&mut fragment), &mut prompt_tokens);
+        }
 
         let count = options.n.unwrap_or(1);
         let temperatures =
@@ -210,5 +219,6 @@ fn excluded_items(options: &GenerateOptions) -> Result<FxHashSet<u64>> {
     }
     let list =
         Corpus::read(std::slice::from_ref(path), &ReadOptions { layout: Some(Layout::Lines), ..Default::default() })?;
-    Ok(list.items().map(|item| item_hash(item.text)).collect())
+    // The list may be earlier output, which shows a line break inside an item as `\n`.
+    Ok(list.items().flat_map(|item| [item_hash(item.text), item_hash(&item.text.replace("\\n", "\n"))]).collect())
 }

@@ -154,6 +154,13 @@ impl Shape {
         self.dfa.walk(state, self.alphabet.classes(text)).unwrap_or(State::DEAD)
     }
 
+    /// Whether some word that completes `fragment`, the end of the prompt, leaves the constraints within reach.
+    pub fn can_complete(&self, vocabulary: &Vocabulary, fragment: &str) -> bool {
+        let mut outlooks = vec![f32::NEG_INFINITY; vocabulary.size()];
+        self.outlooks(vocabulary, State::default(), 0, fragment, &mut outlooks, &mut Vec::new());
+        outlooks[RESERVED..].iter().any(|outlook| outlook.is_finite())
+    }
+
     /// The mask: for each token, the logarithm of the outlook after it. Each token first repeats `fragment`.
     pub fn outlooks(
         &self,
