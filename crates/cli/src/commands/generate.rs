@@ -1,4 +1,4 @@
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use inkloom::generate::{Event, Finish, Request, Stream};
@@ -74,7 +74,7 @@ impl ReplyArgs {
         // Each line has its own seed, so that a repeated question may get another answer.
         for offset in 0.. {
             if io::stdin().is_terminal() {
-                eprint!("> ");
+                let _ = write!(io::stderr(), "> ");
             }
             let Some(line) = lines.next().transpose().map_err(inkloom::Error::io("standard input".as_ref()))? else {
                 break;

@@ -46,7 +46,6 @@ impl Args {
         let own = model.card().layout;
         self.reading.layout.get_or_insert(if self.each && own == Layout::Text { Layout::Lines } else { own });
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
-        corpus.notes().iter().for_each(note);
         if self.each {
             for (item, score) in corpus.items().zip(model.score_each(&corpus, &self.options)?) {
                 let query = if item.query.is_empty() { String::new() } else { one_line(item.query) + "\t" };
@@ -66,6 +65,7 @@ impl Args {
                 ))?,
             }
         }
+        corpus.notes().iter().for_each(note);
         Ok(output.flush()?)
     }
 }

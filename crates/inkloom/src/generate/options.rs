@@ -118,6 +118,7 @@ impl GenerateOptions {
         check("--min-p", self.min_p, 0.0..=1.0)?;
         check("--no-repeat", self.no_repeat, 1..=limits::WINDOW)?;
         check_temperatures(&self.temperature)?;
+        self.compute.serial()?;
         let texts = [("--contains", &*self.contains), ("--exclude", &self.exclude), ("--stop", &self.stop)];
         let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", self.acrostic.as_slice())];
         match texts.into_iter().chain(single).find(|(_, texts)| texts.iter().any(String::is_empty)) {
