@@ -1,0 +1,16 @@
+//! Tests of the real binary.
+
+mod files;
+mod generating;
+#[cfg(unix)]
+mod interrupts;
+mod json;
+mod model_files;
+mod outputs;
+mod samples;
+mod steering;
+mod support;
+#[cfg(unix)]
+mod terminal;
+mod training;
+mod usage;
