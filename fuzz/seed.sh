@@ -1,0 +1,28 @@
+#!/bin/sh
+# Makes a tiny model and checkpoint of each network for the fuzzers to start from. From the repository's root:
+#
+#   fuzz/seed.sh target/debug/inkloom
+#   cargo fuzz run -s none model -- -max_total_time=300 -rss_limit_mb=256
+#   cargo fuzz run -s none checkpoint -- -max_total_time=300 -rss_limit_mb=256
+#
+# Without a sanitizer, memory that is reserved but never touched shows only under a cap such as `ulimit -v 400000`.
+set -eu
+inkloom=$1
+corpus=$(dirname "$0")/corpus
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+mkdir -p "$corpus/model" "$corpus/checkpoint"
+printf 'text,kind\nab ab,x\nba ab,y\nab,x\n' > "$scratch/list.csv"
+
+for model in lstm gru window-lstm bigru gru-conv; do
+    set -- train "$scratch/list.csv" --column text --label-column kind --model "$model" --threads 1 \
+        --layers 1 --hidden 1 --embed 1 --window 16 --batch 1 --optimizer rmsprop
+    "$inkloom" "$@" --steps 2 -o "$corpus/model/$model" --force
+    # Its checkpoint is so large that few mutations would land in the header.
+    [ "$model" = gru-conv ] && continue
+    "$inkloom" "$@" --steps 1e9 -o "$scratch/$model" --checkpoint-every 0 &
+    while kill -0 $! && [ ! -e "$scratch/$model.checkpoint" ]; do sleep 0.05; done
+    kill $!
+    wait $! || true
+    mv "$scratch/$model.checkpoint" "$corpus/checkpoint/$model"
+done
