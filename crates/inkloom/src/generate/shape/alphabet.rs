@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dfa::{Class, too_large};
 use crate::Result;
+use crate::model::item_hash;
 
 /// Bounds the time that sorting takes: characters times tests.
 const MOST_TESTS: usize = 50_000_000;
@@ -15,6 +16,7 @@ pub(super) struct Alphabet {
     /// One character of each class.
     pub examples: Vec<char>,
     /// For each class, its share of the training text and the number of its characters that the model can write.
+    /// Characters that `--novel` does not tell apart count once.
     pub shares: Vec<f64>,
     pub sizes: Vec<f64>,
 }
@@ -31,6 +33,7 @@ impl Alphabet {
         let mut alphabet =
             Self { classes: FxHashMap::default(), examples: Vec::new(), shares: Vec::new(), sizes: Vec::new() };
         let mut by_answers = FxHashMap::<Vec<u32>, Class>::default();
+        let mut counted = FxHashSet::default();
         for (&character, &share) in shares {
             let class = *by_answers.entry(tests.iter().map(|test| test(character)).collect()).or_insert_with(|| {
                 alphabet.examples.push(character);
@@ -40,7 +43,8 @@ impl Alphabet {
             });
             alphabet.classes.insert(character, class);
             alphabet.shares[class] += share;
-            alphabet.sizes[class] += f64::from(share > 0.0);
+            alphabet.sizes[class] +=
+                f64::from(share > 0.0 && counted.insert((class, item_hash(&character.to_string()))));
         }
         Ok(alphabet)
     }
