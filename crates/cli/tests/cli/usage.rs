@@ -57,6 +57,7 @@ fn senseless_flags_of_the_other_commands_are_refused() {
         ("generate model --temperature 1,NaN", "--temperature"),
         ("generate model --top-p 2", "--top-p"),
         ("generate model --threads 0", "--threads"),
+        ("generate model --acrostic ' '", "--acrostic"),
         ("generate model --stop ''", "--stop"),
         ("generate model --pattern '(a'", "regular expression"),
         ("generate model --pattern '.*a.{40}'", "too large"),

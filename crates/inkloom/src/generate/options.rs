@@ -120,7 +120,8 @@ impl GenerateOptions {
         check_temperatures(&self.temperature)?;
         self.compute.serial()?;
         let texts = [("--contains", &*self.contains), ("--exclude", &self.exclude), ("--stop", &self.stop)];
-        let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", self.acrostic.as_slice())];
+        let initials = self.acrostic.as_ref().map(|text| text.trim().to_owned());
+        let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", initials.as_slice())];
         match texts.into_iter().chain(single).find(|(_, texts)| texts.iter().any(String::is_empty)) {
             Some((flag, _)) => Err(Error::Usage(format!("{flag} needs some text"))),
             None => Ok(()),
