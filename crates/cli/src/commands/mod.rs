@@ -5,4 +5,5 @@ pub mod generate;
 pub mod info;
 pub mod next;
 pub mod score;
+pub mod serve;
 pub mod train;

@@ -4,6 +4,7 @@ mod candidate;
 mod decoder;
 mod fill;
 mod filters;
+mod hosting;
 mod job;
 mod next;
 mod options;
@@ -13,6 +14,7 @@ mod request;
 mod sampling;
 mod search;
 mod shape;
+mod trace;
 
 use std::collections::VecDeque;
 
@@ -23,6 +25,7 @@ pub use next::{Distribution, NextOptions, NextToken};
 pub use options::{DEFAULT_TEMPERATURE, GenerateOptions};
 pub use pool::{JobId, Pool};
 pub use request::Request;
+pub use trace::TracedToken;
 
 use crate::corpus::{Layout, normalize};
 use crate::model::item_hash;

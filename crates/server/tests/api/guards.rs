@@ -1,0 +1,150 @@
+use std::any::TypeId;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+
+use clap::Args;
+use inkloom::GenerateOptions;
+use inkloom_server::{ServeOptions, caps};
+use serde_json::{Value, json};
+
+use crate::Client;
+
+/// The code and the field that a completion with these fields is refused with.
+fn refusal(client: &Client, mut fields: Value) -> (Value, Value) {
+    fields["model"] = "prose".into();
+    let reply = client.post("/v1/completions", &fields);
+    assert_eq!(reply.status, 400, "{}", reply.body);
+    (reply.json()["error"]["code"].clone(), reply.json()["error"]["param"].clone())
+}
+
+/// `check` opens no socket.
+#[test]
+fn only_a_loopback_address_does_without_a_key() {
+    let is_accepted = |host: &str, key: Option<&str>| {
+        ServeOptions { host: host.parse().unwrap(), api_key: key.map(Into::into), ..Default::default() }.check().is_ok()
+    };
+    assert!(ServeOptions::default().host.is_loopback());
+    for host in ["127.0.0.1", "::1", "::ffff:127.0.0.1"] {
+        assert!(is_accepted(host, None), "{host}");
+    }
+    for host in ["0.0.0.0", "::", "192.0.2.1", "::ffff:192.0.2.1"] {
+        assert_eq!([None, Some(""), Some("k")].map(|key| is_accepted(host, key)), [false, false, true], "{host}");
+    }
+}
+
+#[test]
+fn host_must_name_this_machine() {
+    let client = Client::of(ServeOptions::default());
+    let status = |path, host| client.send("GET", path, &[("host", host)], "").status;
+    for host in ["localhost", "LOCALHOST:8000", "127.0.0.1:1", "[::1]:8000"] {
+        assert_eq!(status("/v1/models", host), 200, "{host}");
+    }
+    for host in ["other.invalid", "localhost.other.invalid", "127.0.0.1.other.invalid:8000"] {
+        assert_eq!(["/", "/v1/models", "/absent"].map(|path| status(path, host)), [403; 3], "{host}");
+    }
+}
+
+#[test]
+fn only_its_own_pages_and_allowed_sites_may_call() {
+    let game = "http://localhost:5173";
+    let client = Client::of(ServeOptions { allow_origin: vec![game.into()], ..Default::default() });
+    let from = |origin| client.send("POST", "/v1/completions", &[("origin", origin)], r#"{"model": "prose"}"#);
+    let own = format!("http://{}", client.0);
+    assert_eq!(from(&own).status, 200);
+    assert_eq!(from(game).headers["access-control-allow-origin"], game);
+    for origin in ["http://other.invalid", "http://127.0.0.1:1", "null", ""] {
+        assert_eq!(from(origin).json()["error"]["code"], "forbidden_origin", "{origin}");
+    }
+    for wrong in ["*", "localhost:5173", "http://localhost:5173/"] {
+        assert!(ServeOptions { allow_origin: vec![wrong.into()], ..Default::default() }.check().is_err(), "{wrong}");
+    }
+}
+
+#[test]
+fn a_key_guards_the_api_but_not_the_page_or_a_preflight() {
+    let game = "http://localhost:5173";
+    let options =
+        ServeOptions { api_key: Some("sesame".into()), allow_origin: vec![game.into()], ..Default::default() };
+    let client = Client::of(options);
+    let with = |key| client.send("GET", "/v1/models", &[("authorization", key), ("host", "tunnel.invalid")], "").status;
+    assert_eq!(with("Bearer sesame"), 200);
+    assert_eq!(["", "sesame", "Bearer sesam", "Bearer sesame2", "Basic sesame"].map(with), [401; 5]);
+    for path in ["/v1/completions", "/v1/chat/completions", "/v1/next", "/v1/trace"] {
+        assert_eq!(client.post(path, &json!({"model": "prose"})).status, 401, "{path}");
+    }
+    assert_eq!(client.send("GET", "/", &[], "").status, 200);
+    let preflight = [("origin", game), ("access-control-request-method", "POST")];
+    assert_eq!(client.send("OPTIONS", "/v1/completions", &preflight, "").status, 200);
+}
+
+#[test]
+fn no_request_names_a_file_or_sets_threads() {
+    let client = Client::of(ServeOptions::default());
+    let command = GenerateOptions::augment_args(clap::Command::new("generate"));
+    let paths = command.get_arguments().filter(|flag| flag.get_value_parser().type_id() == TypeId::of::<PathBuf>());
+    let mut private: Vec<_> = paths.map(|flag| (flag.get_id().as_str(), json!("absent.txt"))).collect();
+    assert!(!private.is_empty());
+    private.extend([("threads", json!(2)), ("precision", json!("f32"))]);
+    for (field, value) in private {
+        assert_eq!(refusal(&client, json!({field: value})), ("unsupported_parameter".into(), field.into()));
+    }
+    assert_eq!(client.post("/v1/next", &json!({"model": "prose", "threads": 2})).status, 400);
+}
+
+#[test]
+fn sizes_are_capped() {
+    let client = Client::of(ServeOptions::default());
+    for (fields, blamed) in [
+        (json!({"max_tokens": caps::LENGTH + 1}), "max_tokens"),
+        (json!({"length": caps::LENGTH + 1}), "max_tokens"),
+        (json!({"min_length": caps::LENGTH + 1}), "min_length"),
+        (json!({"prompt": "é".repeat(caps::LENGTH + 1)}), "prompt"),
+        (json!({"n": caps::SAMPLES, "temperature": [0, 1], "max_tokens": 1}), "n"),
+        (json!({"n": u64::MAX, "temperature": [0, 1]}), "n"),
+        (json!({"n": caps::SAMPLES, "max_tokens": caps::CHARACTERS / caps::SAMPLES + 1}), "n"),
+        (json!({"n": caps::SAMPLES, "max_tokens": 1, "prompt": "a".repeat(caps::CHARACTERS / caps::SAMPLES)}), "n"),
+        // The library chooses a length from this one.
+        (json!({"min_length": caps::LENGTH}), "max_tokens"),
+    ] {
+        assert_eq!(refusal(&client, fields), ("limit_exceeded".into(), blamed.into()));
+    }
+    assert_eq!(client.post("/v1/completions", &json!({"user": "a".repeat(20 * caps::BODY_BYTES)})).status, 413);
+}
+
+#[test]
+fn a_mistake_names_its_field() {
+    let client = Client::of(ServeOptions::default());
+    for (field, value, code) in [
+        ("end_with", json!("a"), "unknown_parameter"),
+        ("max_tokens", json!("ten"), "invalid_type"),
+        ("top_k", json!(-1), "invalid_type"),
+        ("prompt", json!(["a", "b"]), "invalid_type"),
+        ("frequency_penalty", json!(1), "unsupported_parameter"),
+    ] {
+        assert_eq!(refusal(&client, json!({field: value})), (code.into(), field.into()));
+    }
+    let reply = client.post("/v1/completions", &json!({"model": "prose", "top_p": 2}));
+    assert!(reply.json()["error"]["message"].as_str().unwrap().starts_with("top_p must"), "{}", reply.body);
+}
+
+#[test]
+fn a_full_queue_answers_429_until_a_place_is_free() {
+    let client = Client::of(ServeOptions { queue: 1, ..Default::default() });
+    let body = json!({"model": "prose", "max_tokens": 5});
+    let mut holder = TcpStream::connect(client.0).unwrap();
+    let head = "POST /v1/completions HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: 1\r\n\r\n";
+    holder.write_all(head.as_bytes()).unwrap();
+    // The server asks for the body once the request has its place.
+    let mut invitation = [0; 25];
+    holder.read_exact(&mut invitation).unwrap();
+    assert!(invitation.starts_with(b"HTTP/1.1 100"));
+
+    let refused = client.post("/v1/completions", &body);
+    assert_eq!((refused.status, refused.headers["retry-after"].to_str().unwrap()), (429, "1"));
+
+    holder.write_all(b"?").unwrap();
+    holder.read_exact(&mut invitation).unwrap();
+    assert!(invitation.starts_with(b"HTTP/1.1 400"));
+    assert!((0..20).all(|_| client.post("/v1/completions", &body).status == 200));
+}
