@@ -8,6 +8,9 @@ import pytest
 from openai.types import Completion, ErrorObject, Model
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+# The client marks the completions endpoint as deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 
 def connect(server, key="unused"):
     direct = openai.DefaultHttpxClient(trust_env=False)
@@ -74,7 +77,9 @@ def test_a_pairs_model_replies_to_the_last_message(client, cli):
     ]
     answer = client.chat.completions.create(model="pairs", messages=messages, temperature=0, max_completion_tokens=9)
     validate(ChatCompletion, answer)
-    assert answer.choices[0].message.content == "明天见" == cli("reply", "pairs", "再见", "--temperature", "0")[0]["text"]
+    assert (
+        answer.choices[0].message.content == "明天见" == cli("reply", "pairs", "再见", "--temperature", "0")[0]["text"]
+    )
 
 
 def test_a_streamed_chat(client):
@@ -123,11 +128,13 @@ def test_errors(client, stream, fields, exception, code):
     assert ErrorObject.model_validate(raised.value.body, strict=True).code == code
 
 
-def test_a_search_that_fails_while_it_runs_raises(client):
-    # Every text of this shape repeats itself, which only the search can find out.
-    constraints = {"pattern": "K(an){4}", "no_repeat": 2}
-    with pytest.raises(openai.APIError, match="found only 0 of 1 samples.*no_repeat"):
-        list(client.completions.create(model="places", prompt="", stream=True, extra_body=constraints))
+def test_a_failure_in_the_middle_of_a_stream_is_raised(client):
+    # Two of the four are in the training text, which only the search finds out.
+    constraints = {"pattern": "你也好|明天见|你|好", "novel": True}
+    stream = client.completions.create(model="pairs", prompt="", n=4, seed=0, stream=True, extra_body=constraints)
+    assert next(stream).choices[0].text in {"你", "好"}
+    with pytest.raises(openai.APIError, match="found only 2 of 4"):
+        list(stream)
 
 
 def test_markup_and_escapes_arrive_as_text(client, markup):

@@ -104,10 +104,19 @@ def test_malformed_bodies_are_refused(server):
     assert [post(server, body)[0] for body in MALFORMED] == [400] * (len(MALFORMED) - 1) + [413]
 
 
+def test_oversized_headers_are_refused(server):
+    with connect(server) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nCookie: " + b"a" * 200_000 + b"\r\n\r\n")
+        assert read_status(connection) == 431
+
+
 def test_stalled_clients_are_sent_away(serve):
     with serve("--queue", "1") as server, connect(server) as in_headers, connect(server) as in_body:
         in_headers.sendall(head(10)[:20])
         in_body.sendall(head(10) + b"{")
+        with connect(server) as never_reading, pytest.raises(ConnectionError):
+            while True:
+                never_reading.sendall(b"GET /style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 100)
         assert read_status(in_body) == 408
         assert in_headers.recv(1) == b""
         assert post(server, ORDINARY)[0] == 200

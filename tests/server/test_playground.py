@@ -69,7 +69,9 @@ def test_constraints_hold_and_a_contradiction_is_explained(page):
 def test_tokens_are_coloured_by_probability(page):
     write(page, "prose", "The tide came in over the gulls", length="5")
     read_colours = "tokens => tokens.map(token => getComputedStyle(token).backgroundColor)"
-    levels = page.locator(".token").evaluate_all("tokens => tokens.map(token => +token.style.getPropertyValue('--level'))")
+    levels = page.locator(".token").evaluate_all(
+        "tokens => tokens.map(token => +token.style.getPropertyValue('--level'))"
+    )
     assert levels[len("The tide came in over the")] < levels[len("The tide came in over the ")]
     write(page, "places", temperatures="1.5", seed="1")
     assert len(set(page.locator(".token").evaluate_all(read_colours))) > 10

@@ -23,6 +23,8 @@ export function visible(text) {
 
 /** Chinese and Japanese share characters but draw and wrap them differently, so the browser has to be told. */
 export function languageOf(text) {
-  if (/[\p{Script=Hiragana}\p{Script=Katakana}]/u.test(text)) return "ja";
-  return /\p{Script=Han}/u.test(text) ? "zh" : "";
+  const count = (letters) => text.match(letters)?.length ?? 0;
+  const [han, kana] = [/\p{Script=Han}/gu, /[\p{Script=Hiragana}\p{Script=Katakana}]/gu].map(count);
+  if (han + kana <= count(/[a-z]+/gi)) return "";
+  return kana ? "ja" : "zh";
 }

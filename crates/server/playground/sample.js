@@ -37,7 +37,8 @@ export class Sample {
     if (finish_reason) {
       this.#request = { ...this.#request, label };
       const copying = copied === 1 ? "copied" : copied >= 0.005 && `${Math.round(100 * copied)}% copied`;
-      this.#note.textContent = [label && visible(label), copying, `loss ${loss.toFixed(2)}`].filter(Boolean).join(" · ");
+      const facts = [label && visible(label), copying, `loss ${loss.toFixed(2)}`];
+      this.#note.textContent = facts.filter(Boolean).join(" · ");
     }
   }
 

@@ -45,7 +45,7 @@ impl From<inkloom::Error> for ApiError {
     fn from(error: inkloom::Error) -> Self {
         let is_unsatisfiable = matches!(error, inkloom::Error::Unsatisfiable(_));
         let code = if is_unsatisfiable { "unsatisfiable" } else { "invalid_value" };
-        Self::new(StatusCode::BAD_REQUEST, code, with_field_names(error.to_string()))
+        Self::new(StatusCode::BAD_REQUEST, code, with_field_names(&error.to_string()))
     }
 }
 

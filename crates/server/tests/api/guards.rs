@@ -124,8 +124,10 @@ fn a_mistake_names_its_field() {
     ] {
         assert_eq!(refusal(&client, json!({field: value})), (code.into(), field.into()));
     }
-    let reply = client.post("/v1/completions", &json!({"model": "prose", "top_p": 2}));
-    assert!(reply.json()["error"]["message"].as_str().unwrap().starts_with("top_p must"), "{}", reply.body);
+    for field in ["n", "top_k", "no_repeat"] {
+        let reply = client.post("/v1/completions", &json!({"model": "prose", field: 0}));
+        assert!(reply.body.contains(&format!("\"{field} must be at least 1")), "{}", reply.body);
+    }
 }
 
 #[test]
