@@ -1,5 +1,3 @@
-use std::borrow::Cow;
-
 use inkloom_kernels::{Buffer, Cell, Element, Lookup, Matrix, Sequence, Tape, View, ViewMut, Write, padded};
 
 use super::{Axis, Dense, Pass, Role, Source, Tensors, zeroed};
@@ -63,17 +61,8 @@ impl Recurrent {
         self.state.resize(batch, self.state_width, Element::F32)
     }
 
-    /// A batch marks the first step of each window as fresh. A reversed layer starts at the last.
-    fn fresh<'a>(&self, sequence: Sequence<'a>) -> Cow<'a, [bool]> {
-        match self.reversed {
-            true => sequence.fresh.rchunks(sequence.batch).flatten().copied().collect(),
-            false => sequence.fresh.into(),
-        }
-    }
-
     /// `y` has a row for each position, or for each batch row's last state.
     pub fn forward(&mut self, pass: Pass, sequence: Sequence, x: Source, y: ViewMut) {
-        let fresh = self.fresh(sequence);
         let gates = self.tape.start(pass.cpu, sequence.fresh.len());
         let lookup = match (x, &self.input) {
             (Source::Tokens { lookup, .. }, None) => Some(lookup),
@@ -90,7 +79,7 @@ impl Recurrent {
         let bias = pass.values.view(self.recurrent.bias.expect("a recurrent bias").region);
         let state = self.state.resize(sequence.batch, self.state_width, Element::F32);
         pass.cpu.recur(
-            Sequence { fresh: &fresh, reversed: self.reversed, ..sequence },
+            Sequence { reversed: self.reversed, ..sequence },
             lookup,
             weights,
             bias,
@@ -110,8 +99,7 @@ impl Recurrent {
         d_y: View,
         d_x: ViewMut,
     ) {
-        let fresh = self.fresh(sequence);
-        let sequence = Sequence { fresh: &fresh, reversed: self.reversed, ..sequence };
+        let sequence = Sequence { reversed: self.reversed, ..sequence };
         pass.cpu.recur_backward(sequence, pass.packs.backward(self.recurrent.weight), &mut self.tape, d_y);
         self.recurrent.add_gradients(pass, gradients, self.tape.previous(), self.tape.d_recurrent_gates());
 
