@@ -1,7 +1,7 @@
 //! Writing text: the decoding loop, sampling and constraints.
 
 mod candidate;
-mod decoder;
+pub(crate) mod decoder;
 mod fill;
 mod filters;
 mod job;

@@ -6,7 +6,7 @@ mod feed;
 mod gauge;
 mod init;
 mod muon;
-mod optimizer;
+pub(crate) mod optimizer;
 mod options;
 mod prepare;
 mod run;

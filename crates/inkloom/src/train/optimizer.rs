@@ -11,7 +11,7 @@ const MUON_MOMENTUM: f32 = 0.9;
 
 /// One step's settings.
 #[derive(Clone, Copy)]
-pub(super) struct Update {
+pub(crate) struct Update {
     /// Counted from 1.
     pub step: u64,
     pub rate: f32,
@@ -22,7 +22,7 @@ pub(super) struct Update {
     pub renew: bool,
 }
 
-pub(super) struct Optimizer {
+pub(crate) struct Optimizer {
     kind: OptimizerKind,
     /// By tensor, for those that Muon updates.
     whiteners: Vec<Option<Whitener>>,
