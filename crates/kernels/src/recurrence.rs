@@ -13,7 +13,7 @@ use crate::{Cell, Cpu, Element, LANES, Matrix, Packed, View, ViewMut, Write};
 #[derive(Clone, Copy)]
 pub struct Sequence<'a> {
     pub batch: usize,
-    /// For each position, whether the state is zeroed before it.
+    /// For each turn and row, whether the state is zeroed before it. A reversed pass reads these from the first too.
     pub fresh: &'a [bool],
     /// Whether to run from the last step to the first.
     pub reversed: bool,
@@ -28,6 +28,10 @@ impl Sequence<'_> {
     fn turn(&self, turn: usize, rows: &Range<usize>) -> (usize, Range<usize>) {
         let step = if self.reversed { self.steps() - 1 - turn } else { turn };
         (step, step * self.batch + rows.start..step * self.batch + rows.end)
+    }
+
+    fn fresh_at(&self, turn: usize, rows: &Range<usize>) -> &[bool] {
+        &self.fresh[turn * self.batch..][rows.clone()]
     }
 }
 
@@ -104,7 +108,7 @@ impl Cpu {
                 with_scratch(rows.len(), cell.gates() * hidden, Element::F32, |mut recurrent| {
                     for turn in 0..steps {
                         let (step, positions) = sequence.turn(turn, &rows);
-                        let all_fresh = clear_fresh(&sequence.fresh[positions.clone()], &mut state);
+                        let all_fresh = clear_fresh(sequence.fresh_at(turn, &rows), &mut state);
                         let (mut gates, mut memo, mut previous) =
                             (gates.step(step), memo.step(step), previous.step(step));
                         convert(isa, state.view().columns(0..hidden), previous.reborrow());
@@ -169,7 +173,7 @@ impl Cpu {
                     if turn > 0 {
                         let d_gates = if cell == Cell::Lstm { gates.view() } else { memo.view() };
                         affine(isa, d_gates, weights, None, d_state.reborrow().columns(0..hidden), Write::Add);
-                        clear_fresh(&sequence.fresh[positions], &mut d_state);
+                        clear_fresh(sequence.fresh_at(turn, &rows), &mut d_state);
                     }
                 }
             });

@@ -60,7 +60,7 @@ impl Layer {
         let mut state = self.start[row].to_vec();
         for turn in 0..steps {
             let position = if reversed { steps - 1 - turn } else { turn } * batch + row;
-            if self.fresh[position] {
+            if self.fresh[turn * batch + row] {
                 state.fill(0.0);
             }
             let from_state = |gate: usize| self.weights[gate].iter().zip(&state).map(|(w, h)| w * h).sum::<f64>();
