@@ -13,6 +13,8 @@
 //! Data flows down the modules once: [`corpus`], [`tokens`], [`batch`], [`model`], then [`mod@train`] or [`generate`].
 
 pub mod batch;
+#[cfg(test)]
+mod checks;
 mod compute;
 pub mod corpus;
 mod error;
