@@ -1,0 +1,44 @@
+//! Trains, and writes out what another program needs to repeat the run. `bench/keras_parity.py` reads it.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Parser;
+use inkloom::batch::Input;
+use inkloom::train::{Task, Trainer};
+use inkloom::{Corpus, Layout, ReadOptions, TrainOptions};
+use serde_json::json;
+
+#[derive(Parser)]
+struct Arguments {
+    text: PathBuf,
+    /// Receives start.safetensors and run.json
+    folder: PathBuf,
+    #[command(flatten)]
+    options: TrainOptions,
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let Arguments { text, folder, options } = Arguments::parse();
+    let reading = ReadOptions { layout: Some(Layout::Text), ..Default::default() };
+    let corpus = Corpus::read(&[text], &reading)?;
+    let task = Task { corpus: &corpus, reading: &reading, options: &options, parent: None, started: Instant::now() };
+
+    let mut trainer = Trainer::new(task)?;
+    trainer.preview().save(folder.join("start.safetensors"))?;
+    let mut curve = Vec::new();
+    while !trainer.progress().finished {
+        curve.extend(trainer.step()?);
+    }
+
+    let mut passes = Vec::new();
+    Trainer::new(task)?.into_batches(trainer.progress().steps, |step, batch| {
+        let by_step = |inputs: &[Input]| -> Vec<Vec<_>> {
+            inputs.chunks(batch.rows).map(|inputs| inputs.iter().map(|input| input.token).collect()).collect()
+        };
+        let (window, following) = (by_step(&batch.inputs), by_step(&batch.following));
+        passes.push(json!({ "step": step, "window": window, "following": following, "targets": batch.targets }));
+    });
+    let run = json!({ "spellings": trainer.card().vocabulary.spellings(), "curve": curve, "passes": passes });
+    Ok(std::fs::write(folder.join("run.json"), run.to_string())?)
+}
