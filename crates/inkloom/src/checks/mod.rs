@@ -7,6 +7,7 @@ mod gradients;
 mod pytorch;
 mod sampling;
 mod scoring;
+mod vocabulary;
 
 use inkloom_kernels::{Cpu, Isa};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
