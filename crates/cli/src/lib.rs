@@ -11,7 +11,7 @@ use std::io;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-use commands::{fill, generate, info, next, score, train};
+use commands::{completions, export, fill, generate, info, next, score, train};
 use terminal::note;
 
 const FAILURE: u8 = 1;
@@ -39,6 +39,8 @@ enum Command {
     Next(next::Args),
     Score(score::Args),
     Info(info::Args),
+    Export(export::Args),
+    Completions(completions::Args),
 }
 
 /// Why a command ended early.
@@ -69,6 +71,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Next(args) => args.run(),
         Command::Score(args) => args.run(),
         Command::Info(args) => args.run(),
+        Command::Export(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     match outcome {
         Ok(()) => 0,

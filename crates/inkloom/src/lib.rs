@@ -16,6 +16,7 @@ pub mod batch;
 mod compute;
 pub mod corpus;
 mod error;
+mod export;
 pub mod generate;
 mod layers;
 pub mod limits;

@@ -1,0 +1,53 @@
+//! A model as one ONNX file. `docs/onnx.md` describes its inputs, outputs and metadata.
+
+mod graph;
+mod network;
+mod proto;
+
+use std::path::{Path, PathBuf};
+
+use prost::Message;
+use serde_json::json;
+
+use crate::model::{Card, write_atomically};
+use crate::train::check_output;
+use crate::{Model, Result};
+
+/// The pair that ONNX 1.12 introduced, which old runtimes read too.
+const IR_VERSION: i64 = 8;
+const OPSET: i64 = 17;
+
+impl Model {
+    /// The contents of an ONNX file that computes the model's logits in f32.
+    pub fn to_onnx(&self) -> Vec<u8> {
+        let file = proto::Model {
+            ir_version: IR_VERSION,
+            producer_name: "inkloom".into(),
+            producer_version: env!("CARGO_PKG_VERSION").into(),
+            graph: Some(network::translate(self)),
+            opset_import: vec![proto::OperatorSet { version: OPSET }],
+            metadata_props: metadata(self.card()),
+        };
+        file.encode_to_vec()
+    }
+
+    /// Writes [`Self::to_onnx`] atomically: never over one of `inputs`, and over another file only to `replace` it.
+    pub fn export<'a>(&self, path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
+        check_output(path, inputs, replace)?;
+        write_atomically(path, &self.to_onnx())
+    }
+}
+
+fn metadata(card: &Card) -> Vec<proto::Entry> {
+    let labels: Vec<_> = card.labels.iter().map(|label| &label.name).collect();
+    let label_counts: Vec<_> = card.labels.iter().map(|label| label.items).collect();
+    let entries = [
+        ("model", json!(card.architecture.kind)),
+        ("layout", json!(card.layout)),
+        ("tokens", json!(card.vocabulary.kind())),
+        ("vocabulary", json!(card.vocabulary.spellings())),
+        ("labels", json!(labels)),
+        ("label_counts", json!(label_counts)),
+    ];
+    entries.map(|(key, value)| proto::Entry { key: key.into(), value: value.to_string() }).into()
+}

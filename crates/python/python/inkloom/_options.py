@@ -1,0 +1,126 @@
+"""The keywords' types, for editors and type checkers. The library holds their defaults and limits."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from numbers import Integral, Real
+from typing import Literal, TypeAlias, TypedDict
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Layout: TypeAlias = Literal["text", "lines", "pairs", "chat"]
+ModelKind: TypeAlias = Literal["lstm", "gru", "window-lstm", "bigru", "gru-conv"]
+
+# The library takes these as text, and they may be given as numbers.
+_NAMES = {"column", "query_column", "label_column", "label"}
+
+
+class ComputeOptions(TypedDict, total=False):
+    threads: int | None
+    precision: Literal["auto", "f32"]
+
+
+class ReadOptions(TypedDict, total=False):
+    layout: Layout | None
+    encoding: str | None
+    column: str | int | None
+    query_column: str | int | None
+    label_column: str | int | None
+    header: bool | None
+
+
+class TrainOptions(ReadOptions, ComputeOptions, total=False):
+    output: StrPath | None
+    force: bool
+    resume: bool
+    checkpoint_every: float
+    tokens: Literal["char", "word"] | None
+    min_count: int | None
+    max_vocab: int | None
+    model: ModelKind | None
+    layers: int | None
+    hidden: int | None
+    embed: int | None
+    tie: bool | None
+    window: int | None
+    time: float | str | timedelta | None
+    epochs: float | None
+    steps: int | None
+    recipe: Literal["classic"] | None
+    batch: int | None
+    lr: float | None
+    optimizer: Literal["muon", "adamw", "rmsprop"] | None
+    schedule: Literal["decay", "constant"] | None
+    dropout: float | None
+    weight_decay: float | None
+    seed: int | None
+    holdout: float | None
+    valid: StrPath | None
+    fingerprints: bool | None
+
+
+class GenerateOptions(ComputeOptions, total=False):
+    n: int | None
+    length: int | None
+    paragraph: bool
+    temperature: float | Iterable[float] | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    no_repeat: int | None
+    seed: int | None
+    label: str | int | None
+    pattern: str | None
+    contains: str | Iterable[str] | None
+    ends_with: str | None
+    exclude: str | Iterable[str] | None
+    exclude_file: StrPath | None
+    min_length: int | None
+    stop: str | Iterable[str] | None
+    acrostic: str | None
+    rhyme: bool
+    novel: bool
+    after: str | None
+
+
+class FillOptions(ComputeOptions, total=False):
+    n: int | None
+    blank: str | None
+    label: str | int | None
+
+
+class NextOptions(ComputeOptions, total=False):
+    temperature: float | Iterable[float] | None
+    top: int | None
+    label: str | int | None
+
+
+class ScoreOptions(ReadOptions, ComputeOptions, total=False):
+    context: int | None
+    label: str | int | None
+
+
+def plain(options: Mapping[str, object]) -> dict[str, object]:
+    """The options in JSON's types, which the library reads."""
+    return {name: _plain_value(name, value) for name, value in options.items()}
+
+
+def _plain_value(name: str, value: object) -> object:
+    if name in _NAMES and isinstance(value, Real):
+        return str(value)
+    if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and pandas columns
+        value = value.tolist()
+    if value is None or isinstance(value, str | Integral):
+        return value
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError(f"`{name}` must be a finite number, but it is {value}")
+        # So that a count can be written 1e6.
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Iterable):
+        return [_plain_value(name, part) for part in value]
+    raise TypeError(f"`{name}` cannot be of type {type(value).__name__}")

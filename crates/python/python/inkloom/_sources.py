@@ -1,0 +1,73 @@
+"""Paths, strings and iterables as the sources that the library reads."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any, TypeAlias
+
+from ._options import Layout, StrPath
+
+Source: TypeAlias = dict[str, Any]
+"""Has one key: `files`, `text`, or `items` for triples of a query, a text and a label."""
+
+
+def files(inputs: StrPath | Iterable[StrPath]) -> Source:
+    paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if any("\n" in path for path in paths):
+        raise ValueError("a path was expected, and this has a line break; give the text itself as `text`")
+    return {"files": paths}
+
+
+def text(content: object) -> Source:
+    if not isinstance(content, str):
+        raise TypeError(f"`text` must be a string, not {type(content).__name__}; an iterable goes in `lines`")
+    return {"text": content}
+
+
+def lines(values: Iterable[object], labels: Iterable[object] | None, layout: Layout | None) -> Source:
+    texts = _texts(values, "`lines`")
+    if layout not in ("pairs", "chat"):
+        return _items([("", line) for line in texts], labels)
+    if labels is not None:
+        raise ValueError(f"lines that are read as {layout} cannot have `labels`; give `pairs` instead")
+    # The reader finds the queries, as it would in a file.
+    return text("\n".join(line.rstrip("\r\n") for line in texts))
+
+
+def pairs(values: Iterable[object], labels: Iterable[object] | None, layout: Layout | None) -> Source:
+    if layout not in ("pairs", "chat"):
+        raise ValueError(f"pairs cannot be read as {layout}; leave out `layout`")
+    if isinstance(values, Mapping):
+        values = values.items()
+    elif hasattr(values, "itertuples"):  # Iterating a data frame would give its column names.
+        values = values.itertuples(index=False)
+    return _items([_pair(value) for value in values], labels)
+
+
+def _items(items: list[tuple[str, str]], labels: Iterable[object] | None) -> Source:
+    names = [None] * len(items) if labels is None else _texts(labels, "`labels`")
+    if len(names) != len(items):
+        raise ValueError(f"there are {len(items)} items and {len(names)} labels; give one label to each")
+    return {"items": [(*item, name) for item, name in zip(items, names, strict=True)]}
+
+
+def _pair(value: object) -> tuple[str, str]:
+    parts = _texts(value, "each pair")
+    if len(parts) != 2:
+        raise ValueError(f"each pair must be a query and its answer, but one has {len(parts)} parts")
+    return parts[0], parts[1]
+
+
+def _texts(values: object, name: str) -> list[str]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) != 1:
+        raise TypeError(f"{name} must be a list, a column or another iterable of strings, not {type(values).__name__}")
+    return [value if isinstance(value, str) else _cell_text(value, name) for value in values]
+
+
+def _cell_text(value: object, name: str) -> str:
+    """A missing value is empty, so that the reader skips and counts it."""
+    if value is None or type(value).__name__ == "NAType":
+        return ""
+    if isinstance(value, Number):
+        return str(value) if value == value else ""
+    raise TypeError(f"{name} must hold strings, not {type(value).__name__}")

@@ -1,0 +1,127 @@
+//! A trained model: its files, its facts, and the calls that give their result at once.
+
+use std::path::{Path, PathBuf};
+
+use inkloom::corpus::normalize;
+use inkloom::model::write_atomically;
+use inkloom::tokens::Token;
+use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+
+use crate::error::{exception, with_keywords};
+use crate::interrupt::interruptibly;
+use crate::keywords::Keywords;
+use crate::source::Source;
+use crate::writing::{SampleFields, fields};
+
+#[pyclass(frozen, module = "inkloom._native")]
+pub struct Model {
+    pub model: inkloom::Model,
+    /// Where it came from, which no export or plot may replace.
+    #[pyo3(get)]
+    pub file: Option<PathBuf>,
+}
+
+impl Model {
+    pub fn from_file(model: inkloom::Model, path: &Path) -> Self {
+        Self { model, file: std::path::absolute(path).ok() }
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| inkloom::Model::load(&path)).map(|model| Self::from_file(model, &path)).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        py.detach(|| inkloom::Model::from_bytes(bytes)).map(|model| Self { model, file: None }).map_err(exception)
+    }
+
+    fn to_bytes(&self, py: Python) -> Vec<u8> {
+        py.detach(|| self.model.to_bytes())
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.model.save(path)).map_err(exception)
+    }
+
+    fn export(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
+        py.detach(|| self.model.export(&path, &self.file, force)).map_err(exception)
+    }
+
+    fn card<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.model.card())?)
+    }
+
+    fn parameters(&self) -> usize {
+        self.model.parameters()
+    }
+
+    fn unknown_characters(&self, py: Python, text: &str) -> Vec<char> {
+        py.detach(|| self.model.unknown_characters(text))
+    }
+
+    /// The text as the model reads it, and its ids.
+    fn encode(&self, py: Python, text: &str) -> (String, Vec<Token>) {
+        py.detach(|| {
+            let (text, mut ids) = (normalize(text), Vec::new());
+            self.model.card().vocabulary.encode(&text, &mut ids);
+            (text.into_owned(), ids)
+        })
+    }
+
+    /// Also gives the characters around the blanks that the model never saw.
+    fn fill(&self, py: Python, text: String, keywords: Keywords) -> PyResult<(Vec<SampleFields>, Vec<char>)> {
+        let (model, options) = (self.model.clone(), keywords.finish::<FillOptions>()?);
+        interruptibly(py, move || {
+            let samples = model.fill(&text, &options)?.into_iter().map(fields).collect();
+            Ok((samples, model.unknown_characters(&text.replace([options.blank(), '\t'], ""))))
+        })
+    }
+
+    fn next<'py>(
+        &self,
+        py: Python<'py>,
+        prompt: String,
+        plot: Option<PathBuf>,
+        force: bool,
+        keywords: Keywords,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (model, options) = (self.model.clone(), keywords.finish::<NextOptions>()?);
+        let distributions = interruptibly(py, move || model.next(&prompt, &options))?;
+        if let Some(path) = plot {
+            let draw = || {
+                plot::check_path(&path, &self.file, force)?;
+                write_atomically(&path, plot::next_tokens(&distributions).as_bytes())
+            };
+            py.detach(draw).map_err(exception)?;
+        }
+        Ok(pythonize(py, &distributions)?)
+    }
+
+    /// The reader's notes, and `(query, text, score)` for each item, or for all together with empty texts.
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        source: Source,
+        each: bool,
+        mut keywords: Keywords,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (model, reading) = (self.model.clone(), keywords.take::<ReadOptions>()?);
+        let options: ScoreOptions = keywords.finish()?;
+        let outcome = interruptibly(py, move || {
+            let corpus = source.read(&reading)?;
+            let notes: Vec<_> = corpus.notes().iter().map(|note| with_keywords(note)).collect();
+            if !each {
+                return Ok((notes, vec![(String::new(), String::new(), model.score(&corpus, &options)?)]));
+            }
+            let scores = corpus.items().zip(model.score_each(&corpus, &options)?);
+            Ok((notes, scores.map(|(item, score)| (item.query.into(), item.text.into(), score)).collect()))
+        })?;
+        Ok(pythonize(py, &outcome)?)
+    }
+}

@@ -1,0 +1,118 @@
+//! A training run that Python advances a slice of time at once.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use inkloom::model::write_atomically;
+use inkloom::train::{Run, SaveOptions, Task, Trainer};
+use inkloom::{Error, ReadOptions, TrainOptions, plot};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+
+use crate::error::{exception, with_keywords};
+use crate::interrupt::{SLICE, interruptibly};
+use crate::keywords::Keywords;
+use crate::model::Model;
+use crate::source::Source;
+
+enum Learner {
+    InMemory(Trainer),
+    OnDisk(Run),
+}
+
+impl Learner {
+    fn trainer(&self) -> &Trainer {
+        match self {
+            Self::InMemory(trainer) | Self::OnDisk(Run { trainer, .. }) => trainer,
+        }
+    }
+
+    fn advance(&mut self) -> inkloom::Result<()> {
+        let began = Instant::now();
+        while !self.trainer().progress().finished && began.elapsed() < SLICE {
+            match self {
+                Self::InMemory(trainer) => trainer.step()?,
+                Self::OnDisk(run) => run.step()?,
+            };
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self) -> inkloom::Result<Model> {
+        match self {
+            Self::InMemory(trainer) => Ok(Model { model: trainer.model(), file: None }),
+            Self::OnDisk(run) => run.save().map(|(model, path)| Model::from_file(model, &path)),
+        }
+    }
+}
+
+#[pyclass(module = "inkloom._native")]
+pub struct Training {
+    /// Never locked: a class must be `Sync`, and its borrow check already keeps other threads out.
+    learner: Mutex<Learner>,
+    plot: Option<PathBuf>,
+    /// What the reader chose, skipped or repaired.
+    #[pyo3(get)]
+    notes: Vec<String>,
+    #[pyo3(get)]
+    command: String,
+}
+
+#[pymethods]
+impl Training {
+    #[new]
+    fn new(
+        py: Python,
+        source: Source,
+        parent: Option<&Model>,
+        plot: Option<PathBuf>,
+        mut keywords: Keywords,
+    ) -> PyResult<Self> {
+        let started = Instant::now();
+        let (reading, save): (ReadOptions, SaveOptions) = (keywords.take()?, keywords.take()?);
+        let options: TrainOptions = keywords.finish()?;
+        let parent = parent.map(|parent| parent.model.clone());
+        interruptibly(py, move || {
+            options.check()?;
+            if save.resume && save.output.is_none() {
+                return Err(Error::Usage("--resume needs the --output of the run that was interrupted".into()));
+            }
+            let corpus = source.read(&reading)?;
+            drop(source);
+            if let Some(path) = &plot {
+                let inputs = corpus.files().iter().chain(&options.valid).chain(&options.from_model);
+                plot::check_path(path, inputs, save.force)?;
+                if save.output.as_ref() == Some(path) {
+                    return Err(Error::Usage("--plot and --output name the same file".into()));
+                }
+            }
+            let task = Task { corpus: &corpus, reading: &reading, options: &options, parent: parent.as_ref(), started };
+            let learner = match save.output {
+                Some(_) => Learner::OnDisk(Run::start(task, &save, None)?),
+                None => Learner::InMemory(Trainer::new(task)?),
+            };
+            let notes = corpus.notes().iter().map(|note| with_keywords(note)).collect();
+            Ok(Self { command: learner.trainer().card().command.clone(), learner: learner.into(), plot, notes })
+        })
+    }
+
+    /// Trains for a moment, and says where the run stands.
+    fn advance<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let learner = self.learner.get_mut().expect("never locked");
+        py.detach(|| learner.advance()).map_err(exception)?;
+        Ok(pythonize(py, &learner.trainer().progress())?)
+    }
+
+    /// The best model so far. Also writes the files that were asked for.
+    fn conclude(&mut self, py: Python) -> PyResult<Model> {
+        let concluded = py.detach(|| {
+            let model = self.learner.get_mut().expect("never locked").conclude()?;
+            if let Some(path) = &self.plot {
+                write_atomically(path, plot::loss_curves(&model.model.card().history).as_bytes())?;
+            }
+            Ok(model)
+        });
+        concluded.map_err(exception)
+    }
+}
