@@ -35,6 +35,7 @@ def test_score_takes_a_string_a_path_or_items(model):
     likely, unlikely = model.score(["Ashford", "Zzyzx"], each=True)
     assert (likely.text, likely.characters) == ("Ashford", 8)
     assert likely.loss < unlikely.loss
+    assert model.score(model.fill("Ash_ord"), each=True)[0].characters == 8
     with pytest.raises(ValueError, match="not every item"):
         model.score(["Ashford", None], each=True)
 

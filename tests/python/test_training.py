@@ -117,6 +117,8 @@ def test_an_interrupted_run_resumes():
         ({"text": "a", "lines": ["a"]}, TypeError, "exactly one"),
         ({"inputs": "missing.txt"}, FileNotFoundError, "missing.txt"),
         ({"inputs": "Once upon\na time"}, ValueError, "`text`"),
+        ({"inputs": pd.Series(["Rex"])}, TypeError, "`lines`"),
+        ({"lines": ["a"], "seed": 2**70}, ValueError, "`seed`"),
         ({"text": ["a"]}, TypeError, "`lines`"),
         ({"text": "a", "labels": ["a"]}, TypeError, "`labels`"),
         ({"lines": "Rex"}, TypeError, "not str"),

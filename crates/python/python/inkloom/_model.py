@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-Scored: TypeAlias = StrPath | Iterable[str] | Iterable[Iterable[str]]
+Scored: TypeAlias = StrPath | Iterable[str | Sample] | Iterable[Iterable[str]]
 
 
 def load(path: StrPath) -> Model:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, TypeAlias, TypedDict
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -110,7 +110,9 @@ def _plain_value(name: str, value: object) -> object:
         return str(value)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and pandas columns
         value = value.tolist()
-    if value is None or isinstance(value, str | Integral):
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError(f"`{name}` must fit in 64 bits")
+    if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         if not math.isfinite(value):

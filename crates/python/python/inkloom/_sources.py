@@ -6,12 +6,15 @@ from numbers import Number
 from typing import Any, TypeAlias
 
 from ._options import Layout, StrPath
+from ._results import Sample
 
 Source: TypeAlias = dict[str, Any]
 """Has one key: `files`, `text`, or `items` for triples of a query, a text and a label."""
 
 
 def files(inputs: StrPath | Iterable[StrPath]) -> Source:
+    if hasattr(inputs, "ndim"):
+        raise TypeError(f"a path was expected, not {type(inputs).__name__}; give a column of items as `lines`")
     paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if any("\n" in path for path in paths):
         raise ValueError("a path was expected, and this has a line break; give the text itself as `text`")
@@ -66,6 +69,8 @@ def _texts(values: object, name: str) -> list[str]:
 
 def _cell_text(value: object, name: str) -> str:
     """A missing value is empty, so that the reader skips and counts it."""
+    if isinstance(value, Sample):
+        return value.text
     if value is None or type(value).__name__ == "NAType":
         return ""
     if isinstance(value, Number):
