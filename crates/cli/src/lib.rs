@@ -11,7 +11,7 @@ use std::io;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-use commands::{fill, generate, info, next, score, serve, train};
+use commands::{completions, export, fill, generate, info, next, score, serve, train};
 use terminal::note;
 
 const FAILURE: u8 = 1;
@@ -40,6 +40,8 @@ enum Command {
     Score(score::Args),
     Info(info::Args),
     Serve(serve::Args),
+    Export(export::Args),
+    Completions(completions::Args),
 }
 
 /// Why a command ended early.
@@ -71,6 +73,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Score(args) => args.run(),
         Command::Info(args) => args.run(),
         Command::Serve(args) => args.run(),
+        Command::Export(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     match outcome {
         Ok(()) => 0,

@@ -18,6 +18,7 @@ mod checks;
 mod compute;
 pub mod corpus;
 mod error;
+mod export;
 pub mod generate;
 mod layers;
 pub mod limits;
