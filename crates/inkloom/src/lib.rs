@@ -36,7 +36,3 @@ pub use generate::{FillOptions, GenerateOptions, NextOptions, Sample};
 pub use model::{Model, ModelKind};
 pub use score::{Score, ScoreOptions};
 pub use train::{TrainOptions, train};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -20,6 +20,8 @@ pub const SECONDS: f64 = 30.0 * 86_400.0;
 pub const SAMPLES: usize = 10_000_000;
 /// Characters in a sample or a prompt.
 pub const LENGTH: usize = 10_000_000;
+/// Characters in a sample under constraints.
+pub const SHAPED_LENGTH: usize = 100_000;
 pub const TEMPERATURES: usize = 64;
 /// Characters in a text to fill.
 pub const FILL_LENGTH: usize = 100_000;

@@ -52,11 +52,11 @@ impl Score {
 }
 
 /// Cuts a span into parts that can be scored side by side, each after at most `context` tokens if that is given.
-pub(crate) fn segments(span: Span, context: Option<usize>) -> impl Iterator<Item = Span> {
+pub(crate) fn segments(span: Span, window: usize, context: Option<usize>) -> impl Iterator<Item = Span> {
     let predicted = span.predicted();
     let (length, lead) = match context {
         Some(context) => (1, context),
-        None => (predicted.len().div_ceil(SEGMENTS).max(SHORTEST_SEGMENT), WARM_UP),
+        None => (predicted.len().div_ceil(SEGMENTS).max(SHORTEST_SEGMENT), WARM_UP.max(window)),
     };
     predicted.clone().step_by(length).map(move |first| {
         let whole_query = context.is_none() && first == predicted.start;
@@ -87,11 +87,9 @@ impl Model {
         let (mut network, _) = card.network();
 
         let mut nats = vec![0.0; data.spans.len()];
-        let mut parts = data
-            .spans
-            .iter()
-            .enumerate()
-            .flat_map(|(item, &span)| segments(span, options.context).map(move |part| (item, part)));
+        let mut parts = data.spans.iter().enumerate().flat_map(|(item, &span)| {
+            segments(span, card.architecture.window, options.context).map(move |part| (item, part))
+        });
         loop {
             let (items, spans): (Vec<usize>, Vec<Span>) = parts.by_ref().take(SPANS_AT_ONCE).unzip();
             if spans.is_empty() {

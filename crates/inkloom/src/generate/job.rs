@@ -138,15 +138,18 @@ impl Job {
     }
 
     fn failure(&self) -> Error {
-        let (given, total) = (self.given, self.request.total());
-        Error::Unsatisfiable(if self.request.distinct {
-            format!(
-                "found only {given} of {total} novel samples: the rest that meet the constraints are in the training text or were written already"
-            )
-        } else {
-            format!(
-                "found only {given} of {total} samples: every candidate ran into --no-repeat, --exclude-file, --min-length or --rhyme; loosen one"
-            )
-        })
+        let request = &self.request;
+        let checks = [
+            ("--no-repeat", request.no_repeat.is_some()),
+            ("--exclude-file", !request.excluded_items.is_empty()),
+            ("--min-length", request.min_length > 0),
+            ("--rhyme", request.rhyme),
+        ];
+        let flags: Vec<_> = checks.into_iter().filter_map(|(flag, given)| given.then_some(flag)).collect();
+        let copies = request.distinct.then(|| "was in the training text or written already".to_owned());
+        let causes: Vec<_> = copies.into_iter().chain(flags.iter().map(|flag| format!("ran into {flag}"))).collect();
+        let cause = if causes.is_empty() { "came to a dead end".to_owned() } else { causes.join(", or ") };
+        let (given, total, kind) = (self.given, request.total(), if request.distinct { "novel " } else { "" });
+        Error::Unsatisfiable(format!("found only {given} of {total} {kind}samples: every other candidate {cause}"))
     }
 }

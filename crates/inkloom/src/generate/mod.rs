@@ -4,7 +4,6 @@ mod candidate;
 pub(crate) mod decoder;
 mod fill;
 mod filters;
-mod hosting;
 mod job;
 mod next;
 mod options;

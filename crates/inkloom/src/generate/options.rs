@@ -108,11 +108,19 @@ pub(super) fn check_temperatures(temperatures: &[f64]) -> Result<()> {
 }
 
 impl GenerateOptions {
+    /// Whether a request compiles its constraints, which at the limits takes a second and 120 MB.
+    pub fn needs_automaton(&self) -> bool {
+        let texts = [&self.pattern, &self.ends_with, &self.acrostic].into_iter().flatten();
+        let has_texts = texts.chain(&self.contains).chain(&self.exclude).next().is_some();
+        self.paragraph || self.rhyme || self.min_length.is_some() || has_texts
+    }
+
     /// Refuses senseless values, without a model.
     pub fn check(&self) -> Result<()> {
         check("-n", self.n, 1..=limits::SAMPLES)?;
         check("--length", self.length, 1..=limits::LENGTH)?;
-        check("--min-length", self.min_length, 0..=limits::LENGTH)?;
+        check("with constraints, --length", self.length.filter(|_| self.needs_automaton()), 1..=limits::SHAPED_LENGTH)?;
+        check("--min-length", self.min_length, 0..=limits::SHAPED_LENGTH)?;
         check("--top-k", self.top_k, 1..=u32::MAX as usize)?;
         check("--top-p", self.top_p, 0.0..=1.0)?;
         check("--min-p", self.min_p, 0.0..=1.0)?;

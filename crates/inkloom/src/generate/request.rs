@@ -61,13 +61,18 @@ impl Request {
 
     /// Answers to `query`.
     pub fn reply(model: &Model, query: &str, options: &GenerateOptions) -> Result<Self> {
+        Self::reply_from(model, query, "", options)
+    }
+
+    /// Answers to `query` that begin with `prompt`.
+    pub fn reply_from(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
         if !model.card().layout.has_queries() {
             let layout = model.card().layout;
             return Err(Error::Usage(format!(
                 "this model learnt {layout}, so it cannot reply; use `generate`, or train one with --as pairs or --as chat"
             )));
         }
-        Self::with_query(model, query, "", options)
+        Self::with_query(model, query, prompt, options)
     }
 
     fn with_query(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
@@ -102,7 +107,7 @@ impl Request {
             false => Ending::Token,
             true if !stops.is_empty() => Ending::Stop,
             true if ends_by_shape => Ending::Anywhere,
-            true if options.length.is_none() && !Shape::is_needed(options) => Ending::Token,
+            true if options.length.is_none() && !options.needs_automaton() => Ending::Token,
             true => Ending::Length,
         };
         let usual_length = match is_prose {
@@ -111,7 +116,7 @@ impl Request {
             false => card.longest_item.clamp(32, 50_000) * 2,
         };
         let shape_for = |ending| Shape::new(card, prompt, options, &stops, ending, usual_length);
-        let shape = match Shape::is_needed(options).then(|| shape_for(ending)) {
+        let shape = match options.needs_automaton().then(|| shape_for(ending)) {
             // No stop text can follow, but the shape itself says where the sample ends.
             Some(Err(Error::Unsatisfiable(_))) if ending == Ending::Stop && ends_by_shape => {
                 ending = Ending::Anywhere;
@@ -179,6 +184,16 @@ impl Request {
     /// The samples asked for, at all temperatures together.
     pub fn total(&self) -> usize {
         self.count * self.temperatures.len()
+    }
+
+    /// The most characters that a sample can have after the prompt.
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    /// The tokens that the model reads before it writes.
+    pub fn tokens_read(&self) -> usize {
+        self.prompt_tokens.len()
     }
 
     /// The characters of the prompt that the model never saw, and so does not read.

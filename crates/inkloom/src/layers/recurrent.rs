@@ -40,7 +40,7 @@ impl Recurrent {
             weight: tensors.matrix(name("weight_hh"), Role::Recurrent, &gates, &Axis::of(1, hidden)),
             bias: Some(tensors.vector(
                 name("bias_hh"),
-                if cell == Cell::Lstm { Role::LstmBias } else { Role::Bias },
+                if cell == Cell::Lstm { Role::LstmBias } else { Role::GruBias },
                 &gates,
             )),
         };

@@ -42,13 +42,15 @@ pub(crate) enum Role {
     Recurrent,
     Output,
     Bias,
+    /// The biases beside the recurrent weights.
     LstmBias,
+    GruBias,
     OutputBias,
 }
 
 impl Role {
     pub fn is_bias(self) -> bool {
-        matches!(self, Self::Bias | Self::LstmBias | Self::OutputBias)
+        matches!(self, Self::Bias | Self::LstmBias | Self::GruBias | Self::OutputBias)
     }
 
     fn is_multiplied(self) -> bool {

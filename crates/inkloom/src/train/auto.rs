@@ -13,18 +13,27 @@ const LARGE_VOCABULARY: usize = 500;
 /// The share of the products' peak speed that whole steps reach.
 const EFFICIENCY: f64 = 0.65;
 
+/// A wider layer pays once the run reads this many tokens for each of its weights: fewer if it is little of the work.
+const TOKENS_PER_WEIGHT: f64 = 8.0;
+/// No text has use for more recurrent weights than this for each of its tokens.
+const WEIGHTS_PER_TOKEN: f64 = 30.0;
+/// Weight decay forgets over this many epochs, within these bounds in steps.
+const MEMORY_EPOCHS: f64 = 1.2;
+const MEMORY_STEPS: (f64, f64) = (200.0, 2000.0);
+const MUON_RATE: f64 = 0.015;
+
 /// What the rule knows about the job.
 pub(super) struct Job {
     /// Read in one epoch.
     pub tokens: usize,
     pub spans: usize,
     pub vocabulary: usize,
-    /// Whether some text is held out.
-    pub measured: bool,
+    /// Whether the point is to learn the text by heart.
+    pub by_heart: bool,
     pub parent: Option<Architecture>,
 }
 
-/// The run's bounds, as the tokens that it will read.
+/// The most that a run may read, and the most that it may compute.
 struct Budget {
     tokens: f64,
     flops: f64,
@@ -60,7 +69,7 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let unbounded = options.time.is_none() && options.epochs.is_none() && options.steps.is_none();
     let epochs =
         options.epochs.or((unbounded && classic).then_some(if kind == ModelKind::GruConv { 200.0 } else { 100.0 }));
-    let slowness = if kind.is_windowed() { 3.0 } else { 1.0 };
+    let slowness = if kind.is_windowed() || job.by_heart { 3.0 } else { 1.0 };
     let seconds = options
         .time
         .or((unbounded && !classic).then(|| rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0))));
@@ -80,16 +89,19 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let batch = options.batch.unwrap_or_else(|| match kind.is_windowed() {
         true if classic => 1024,
         true => nearest_power_of_two(tokens.sqrt() / 4.0).clamp(32, 512).min(job.tokens),
-        false => nearest_power_of_two(tokens.sqrt() / window as f64).clamp(16, 256).min(job.spans.max(2)),
+        false => {
+            nearest_power_of_two(tokens.sqrt().min(size / 96.0) / window as f64).clamp(8, 256).min(job.spans.max(2))
+        }
     });
     let optimizer = options.optimizer.unwrap_or(if classic { OptimizerKind::Rmsprop } else { OptimizerKind::Muon });
     let rate = options.lr.unwrap_or(match optimizer {
         OptimizerKind::Rmsprop if kind == ModelKind::Bigru => 0.003,
         OptimizerKind::Rmsprop => 0.001,
         OptimizerKind::Adamw => 0.005,
-        OptimizerKind::Muon => 0.01,
+        OptimizerKind::Muon => MUON_RATE,
     });
-    let regularized = job.measured && !classic;
+    let memory = (MEMORY_EPOCHS * size / (batch * per_row) as f64).clamp(MEMORY_STEPS.0, MEMORY_STEPS.1);
+    let regularized = !job.by_heart && !classic;
     Ok(Settings {
         architecture,
         seconds,
@@ -102,11 +114,15 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
         optimizer,
         schedule: options.schedule.unwrap_or(if classic { Schedule::Constant } else { Schedule::Decay }),
         dropout: options.dropout.unwrap_or(if regularized {
-            rounded((0.1 * (passes / 2.0).ln()).clamp(0.0, 0.4))
+            rounded((0.09 * (passes / 3.0).ln()).clamp(0.0, 0.25))
         } else {
             0.0
         }),
-        weight_decay: options.weight_decay.unwrap_or(if regularized { 0.2 } else { 0.0 }),
+        weight_decay: options.weight_decay.unwrap_or(if regularized {
+            rounded((MUON_RATE * memory).recip())
+        } else {
+            0.0
+        }),
         seed: options.seed.unwrap_or(0),
     })
 }
@@ -129,7 +145,14 @@ fn architecture(
     let stream = |hidden: usize| {
         let tie = options.tie.unwrap_or(job.vocabulary > LARGE_VOCABULARY);
         let hidden = options.hidden.unwrap_or(hidden);
-        overridden(Architecture { kind, layers: 1, hidden, embed: Some(if tie { hidden } else { 64 }), tie, window })
+        overridden(Architecture {
+            kind,
+            layers: 1,
+            hidden,
+            embed: Some(hidden.min(128).max(hidden * 3 / 8 / 32 * 32)),
+            tie,
+            window,
+        })
     };
     let classic = |layers, embed| overridden(Architecture { kind, layers, hidden: 256, embed, tie: false, window });
     let architecture = match (job.parent, kind) {
@@ -144,7 +167,9 @@ fn architecture(
         (None, ModelKind::Lstm | ModelKind::Gru) => {
             let earns_its_size = |candidate: &Architecture| {
                 let weights = (4 * candidate.hidden * candidate.hidden) as f64;
-                budget.tokens_for(candidate, job.vocabulary) >= 5.0 * weights && weights <= 30.0 * job.tokens as f64
+                let share_of_work = weights / products_per_token(candidate, job.vocabulary);
+                budget.tokens_for(candidate, job.vocabulary) >= TOKENS_PER_WEIGHT * weights * share_of_work
+                    && weights <= WEIGHTS_PER_TOKEN * job.tokens as f64
             };
             WIDTHS.into_iter().map(stream).rfind(earns_its_size).unwrap_or(stream(WIDTHS[0]))
         }

@@ -20,6 +20,7 @@ struct Content {
     settings: Settings,
     ledger: Ledger,
     text_hash: String,
+    gauge_hash: String,
     asked: String,
 }
 
@@ -83,7 +84,14 @@ impl Trainer {
                 .map(|(name, values)| (name.to_owned(), Array::flat(values))),
         );
         let (text_hash, asked) = (self.text_hash.clone(), self.asked.clone());
-        let content = Content { model, settings: self.settings, ledger: self.ledger.clone(), text_hash, asked };
+        let content = Content {
+            model,
+            settings: self.settings,
+            ledger: self.ledger.clone(),
+            text_hash,
+            gauge_hash: self.gauge.text_hash(),
+            asked,
+        };
         archive::serialize(Kind::Checkpoint, &content, &arrays)
     }
 
@@ -100,10 +108,16 @@ impl Trainer {
             let asked = if asked.is_empty() { "no training flags" } else { asked };
             return Err(Error::Usage(format!("--resume needs the flags that the run began with: {asked}")));
         }
-        let Checkpoint { model, content: Content { settings, ledger, .. }, buffers, carried } = checkpoint;
+        let Checkpoint { model, content: Content { settings, ledger, gauge_hash, .. }, buffers, carried } = checkpoint;
         settings.check_size(&model.card().network().1)?;
         let split = task.split(&model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
         let mut trainer = Self::assemble(task, task.options.compute.pooled()?, model, settings, split);
+
+        if task.options.valid.is_some() && gauge_hash != trainer.gauge.text_hash() {
+            return Err(Error::Input(
+                "the --valid text has changed since the checkpoint was written, so the run cannot be resumed".into(),
+            ));
+        }
 
         let mismatch = || Error::ModelFile(format!("the checkpoint {}", damaged("an array has the wrong size")));
         let targets = [&mut trainer.average, &mut trainer.kept].into_iter().chain(&mut trainer.optimizer.state);

@@ -26,6 +26,11 @@ impl Gauge {
         self.held_out.as_ref().unwrap_or(&self.excerpt)
     }
 
+    /// Stands for the text, so that a run is never resumed on another.
+    pub fn text_hash(&self) -> String {
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&self.text().tokens)))
+    }
+
     pub fn tokens(&self) -> usize {
         self.text().tokens.len()
     }

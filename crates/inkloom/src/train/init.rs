@@ -1,11 +1,12 @@
 //! The weights that training starts from.
 
-use inkloom_kernels::{Buffer, Cpu, Element, Format, Matrix, Packed, ViewMut, Write};
+use inkloom_kernels::{Buffer, Cell, Cpu, Element, Format, Matrix, Packed, ViewMut, Write};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Settings;
 use crate::layers::{Role, Tensor, Tensors, zeroed};
+use crate::model::Architecture;
 use crate::random::{Purpose, stream};
 
 enum Start {
@@ -15,6 +16,9 @@ enum Start {
     Orthogonal,
     /// Ones in the second of four gates.
     OpenForgetGate,
+    /// Gates that hold each unit's state for another span, up to a whole window. Without them, the first tokens of a
+    /// window fade among the empty ones that follow, and nothing is learnt.
+    Memories(Architecture),
     /// So that the first guess is each token's frequency.
     LogFrequencies,
 }
@@ -29,21 +33,20 @@ impl Start {
             }
             Role::Recurrent => Self::Orthogonal,
             Role::LstmBias => Self::OpenForgetGate,
-            Role::Bias | Role::OutputBias => Self::Zeros,
+            Role::Bias | Role::GruBias | Role::OutputBias => Self::Zeros,
         }
     }
 
-    fn tuned(tensor: &Tensor) -> Self {
+    fn tuned(tensor: &Tensor, architecture: Architecture) -> Self {
         let fan_in = (tensor.size() / tensor.shape()[0]) as f32;
-        let knob = |name, value| crate::knob(name, value) as f32;
         match tensor.role {
-            Role::Embedding => Self::Uniform(knob("EMB", 1.7)),
-            Role::TiedEmbedding => Self::Uniform(knob("TEMB", 0.17)),
+            Role::Embedding => Self::Uniform(1.7),
+            Role::TiedEmbedding => Self::Uniform(0.17),
             Role::OneHot => Self::Uniform(0.5),
-            Role::Hidden => Self::Uniform(knob("HID", 2.0) / fan_in.sqrt()),
-            Role::Recurrent | Role::Output => Self::Uniform(knob("REC", 1.0) / fan_in.sqrt()),
-            Role::LstmBias if knob("FORGET", 0.0) > 0.0 => Self::OpenForgetGate,
-            Role::Labels | Role::Bias | Role::LstmBias => Self::Zeros,
+            Role::Hidden => Self::Uniform(2.0 / fan_in.sqrt()),
+            Role::Recurrent | Role::Output => Self::Uniform(1.0 / fan_in.sqrt()),
+            Role::LstmBias | Role::GruBias if architecture.kind.is_windowed() => Self::Memories(architecture),
+            Role::Labels | Role::Bias | Role::LstmBias | Role::GruBias => Self::Zeros,
             Role::OutputBias => Self::LogFrequencies,
         }
     }
@@ -54,7 +57,7 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
     let mut values = tensors.zeros();
     for (index, tensor) in tensors.iter().enumerate() {
         let mut random = stream(settings.seed, Purpose::Weights, index as u64);
-        match if settings.classic { Start::keras(tensor) } else { Start::tuned(tensor) } {
+        match if settings.classic { Start::keras(tensor) } else { Start::tuned(tensor, settings.architecture) } {
             Start::Zeros => {}
             Start::Uniform(bound) => {
                 tensor.write(&mut values, std::iter::repeat_with(|| random.random_range(-bound..bound)))
@@ -65,6 +68,13 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
             }
             Start::OpenForgetGate => {
                 tensor.write(&mut values, (0..).map(|unit| f32::from(4 * unit / tensor.size() == 1)))
+            }
+            Start::Memories(Architecture { kind, window, .. }) => {
+                let units = tensor.size() / kind.cell().gates();
+                let hold = |unit: usize| (unit as f32 / units as f32).powi(2) * (2.0 * window as f32).ln();
+                // The second gate keeps the state in both cells. The LSTM's first lets in as much as it lets go.
+                let admit = (0..units).map(|unit| if kind.cell() == Cell::Lstm { -hold(unit) } else { 0.0 });
+                tensor.write(&mut values, admit.chain((0..units).map(hold)));
             }
             Start::LogFrequencies => {
                 let mean = counts.iter().sum::<u64>() as f32 / counts.len() as f32;

@@ -1,6 +1,6 @@
 //! Muon: momentum, with its singular values brought near 1.
 //!
-//! Five Newton-Schulz steps on `m` equal `m * whitener`, where the whitener is a polynomial in the small Gram matrix
+//! Newton-Schulz steps on `m` equal `m * whitener`, where the whitener is a polynomial in the small Gram matrix
 //! `m^T m`. Momentum turns slowly, so one whitener serves for several steps, at a fraction of the cost.
 
 use inkloom_kernels::{Buffer, Cpu, Element, Format, LANES, Matrix, Packed, Region, View, ViewMut, Write};
@@ -8,7 +8,8 @@ use inkloom_kernels::{Buffer, Cpu, Element, Format, LANES, Matrix, Packed, Regio
 use crate::layers::zeroed;
 
 const NEWTON_SCHULZ: [f32; 3] = [3.4445, -4.775, 2.0315];
-const ITERATIONS: usize = 5;
+/// The usual five learn no faster.
+const ITERATIONS: usize = 3;
 
 /// Where one tensor's whitener lies in a buffer, followed by the norm of the update that it first gave.
 #[derive(Clone, Copy)]
@@ -73,8 +74,7 @@ impl Muon {
         let mut factor = self.factor.resize(size, size, Element::F32);
         cpu.weight_gradient(direction, direction, spare.reborrow(), None);
         cpu.blend(0.0, gram.reborrow(), norm.powi(-2), spare.view());
-        let iterations = crate::knob("ITER", 5.0) as usize;
-        for iteration in 0..iterations {
+        for iteration in 0..ITERATIONS {
             // factor = a I + b gram + c gram^2
             cpu.pack(gram.view(), Format::F32, &mut self.packed);
             cpu.product(gram.view(), &self.packed, None, factor.reborrow(), Write::Set);
@@ -87,7 +87,7 @@ impl Muon {
                 cpu.product(whitener.view(), &self.packed, None, spare.reborrow(), Write::Set);
                 cpu.copy(spare.view(), whitener.reborrow());
             }
-            if iteration + 1 < iterations {
+            if iteration + 1 < ITERATIONS {
                 // gram = factor^T gram factor, in the order that keeps it symmetric whatever the rounding.
                 cpu.product(gram.view(), &self.packed, None, spare.reborrow(), Write::Set);
                 gram.clear();

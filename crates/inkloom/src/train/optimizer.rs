@@ -7,7 +7,7 @@ use super::muon::{Muon, Whitener};
 use crate::layers::{Role, Tensors};
 
 const ADAM_BETAS: (f32, f32) = (0.9, 0.99);
-const MUON_MOMENTUM: f32 = 0.9;
+const MUON_MOMENTUM: f32 = 0.92;
 
 /// One step's settings.
 #[derive(Clone, Copy)]
@@ -54,40 +54,39 @@ impl Optimizer {
             let region = tensor.region;
             let (values, gradients) = (values.view_mut(region), gradients.view_mut(region));
             let weight_decay = if tensor.role.is_bias() { 0.0 } else { update.weight_decay };
-            let knob = |name, value| crate::knob(name, value) as f32;
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
-                    knob("MOM", 0.95),
+                    MUON_MOMENTUM,
                     scale,
                     [gradients, means.view_mut(region), self.muon.direction(cpu, region)],
                 );
                 let (change, gain) = self.muon.orthogonalized(cpu, whitening, whitener, renew);
                 // This makes the change as large as AdamW's, so that one rate serves both.
-                let size = knob("MUON", 0.3) * (tensor.longer_side() as f32).sqrt();
+                let size = 0.2 * (tensor.longer_side() as f32).sqrt();
                 cpu.blend(1.0 - rate * weight_decay, values, -rate * size * gain, change);
             } else if self.kind == OptimizerKind::Rmsprop {
                 let settings = RmsProp { rate, rho: 0.9, epsilon: 1e-7, weight_decay };
                 cpu.rmsprop(settings, scale, [values, gradients, squares.view_mut(region)]);
             } else {
-                let gain = match tensor.role {
-                    Role::Output => knob("OUTLR", 1.0),
-                    Role::Embedding => knob("EMBLR", 4.0), Role::TiedEmbedding => knob("TEMBLR", 1.0),
-                    _ => 1.0,
-                };
-                let weight_decay = weight_decay / gain
-                    * match tensor.role {
-                        Role::Output => knob("OUTWD", 1.0),
-                        _ => knob("EMBWD", 1.0),
-                    };
+                let pace = if self.kind == OptimizerKind::Muon { pace_beside_muon(tensor.role) } else { 1.0 };
                 let settings = AdamW {
-                    rate: rate * gain,
-                    betas: (knob("B1", 0.9), knob("B2", ADAM_BETAS.1 as f64)),
+                    rate: rate * pace,
+                    betas: ADAM_BETAS,
                     epsilon: 1e-8,
-                    weight_decay,
+                    weight_decay: weight_decay / pace,
                     step,
                 };
                 cpu.adamw(settings, scale, [values, gradients, means.view_mut(region), squares.view_mut(region)]);
             }
         }
+    }
+}
+
+/// The tables at either end of a network grow far larger than its hidden weights, and need longer steps to get there.
+fn pace_beside_muon(role: Role) -> f32 {
+    match role {
+        Role::Embedding | Role::OneHot | Role::Labels => 4.0,
+        Role::TiedEmbedding | Role::Output => 2.0,
+        _ => 1.0,
     }
 }

@@ -102,7 +102,7 @@ pub struct TrainOptions {
     pub seed: Option<u64>,
 
     /// The share of the text kept aside to measure the model on; 0 for none
-    #[arg(long, value_name = "FRACTION", conflicts_with = "valid", help_heading = "Checking")]
+    #[arg(long, value_name = "FRACTION", help_heading = "Checking")]
     pub holdout: Option<f64>,
     /// Measure the model on this text instead
     #[arg(long, value_name = "FILE", help_heading = "Checking")]
@@ -154,6 +154,9 @@ impl TrainOptions {
         check("--dropout", self.dropout, 0.0..=0.95)?;
         check("--weight-decay", self.weight_decay, 0.0..=100.0)?;
         check("--holdout", self.holdout, 0.0..=0.9)?;
+        if self.holdout.is_some_and(|share| share > 0.0) && self.valid.is_some() {
+            return Err(Error::Usage("--valid takes the place of --holdout; give only one".into()));
+        }
         if self.lr.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
             return Err(Error::Usage("--lr must be a positive number, such as 0.003".into()));
         }

@@ -70,7 +70,12 @@ impl Task<'_> {
             split.valid = Dataset::for_scoring(&corpus, corpus.layout(), vocabulary, |label| {
                 label.map_or(0, |index| ids[index as usize])
             });
-            split.valid.spans = split.valid.spans.iter().flat_map(|&span| segments(span, None)).collect();
+            split.valid.spans = split
+                .valid
+                .spans
+                .iter()
+                .flat_map(|&span| segments(span, self.options.window.unwrap_or(0), None))
+                .collect();
         }
         Ok(split)
     }
@@ -97,7 +102,7 @@ impl Task<'_> {
             tokens: if kind.is_windowed() { split.train.targets() } else { split.train.tokens.len() },
             spans: split.train.spans.len(),
             vocabulary: vocabulary.size(),
-            measured: !split.valid.spans.is_empty(),
+            by_heart: split.by_heart && split.valid.spans.is_empty(),
             parent: parent.map(|parent| parent.card().architecture),
         };
         let settings = auto::choose(options, &job, || product_speed(cpu))?;

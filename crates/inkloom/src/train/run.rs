@@ -62,15 +62,18 @@ fn is_standard_input(path: &Path) -> bool {
     Handle::stdin().is_ok_and(|input| Handle::from_path(path).is_ok_and(|file| file == input))
 }
 
+/// Whether `input` is the file at `path`, or a folder that it lies in.
+fn holds(input: &Path, path: &Path) -> bool {
+    let lies_within = |folder| path.canonicalize().is_ok_and(|path| path.starts_with(folder));
+    same_file::is_same_file(input, path).unwrap_or(false) || input.canonicalize().is_ok_and(lies_within)
+}
+
 /// Refuses a file that cannot be written, that is one of `inputs`, or that exists and is not to be replaced.
 pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
     let refused = |reason: &str| Err(Error::Input(format!("{} {reason}", path.display())));
     match std::fs::metadata(path) {
         Ok(found) if !found.is_file() => return refused("is not a file; name one to write"),
-        Ok(_)
-            if is_standard_input(path)
-                || inputs.into_iter().any(|input| same_file::is_same_file(input, path).unwrap_or(false)) =>
-        {
+        Ok(_) if is_standard_input(path) || inputs.into_iter().any(|input| holds(input, path)) => {
             return refused("is also an input; choose another name");
         }
         Ok(_) if !replace => return refused("exists; use --force to replace it"),

@@ -8,6 +8,9 @@ use crate::layers::Tensors;
 use crate::model::Architecture;
 use crate::{Error, Result, limits};
 
+/// The share of a run over which the rate rises to its peak.
+const WARM_UP: f64 = 0.02;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub architecture: Architecture,
@@ -80,7 +83,7 @@ impl Settings {
     /// The share of the peak rate at which to learn, `done` of the way through the run.
     pub(super) fn rate_share(&self, done: f64) -> f64 {
         match self.schedule {
-            Schedule::Decay => (0.05 + done / crate::knob("WARM", 0.02)).min(1.0 - done).max(0.0),
+            Schedule::Decay => (0.05 + done / WARM_UP).min(1.0 - done).max(0.0),
             Schedule::Constant => 1.0,
         }
     }

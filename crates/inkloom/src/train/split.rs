@@ -14,16 +14,13 @@ const FEWEST_CHARACTERS: usize = 5000;
 pub(super) struct Split {
     pub train: Dataset,
     pub valid: Dataset,
+    /// Whether the text is so small that the point is to learn it by heart.
+    pub by_heart: bool,
 }
 
 /// The share to hold out. Its size grows with the root of the text's, as a steady measure needs no more.
-fn held_out_share(corpus: &Corpus, characters: usize, options: &TrainOptions) -> f64 {
-    let enough = match corpus.layout() {
-        Layout::Text => characters >= FEWEST_CHARACTERS,
-        Layout::Lines => corpus.len() >= FEWEST_ITEMS,
-        Layout::Pairs | Layout::Chat => corpus.len() >= FEWEST_PAIRS,
-    };
-    let wanted = enough && !options.is_classic() && options.valid.is_none();
+fn held_out_share(characters: usize, by_heart: bool, options: &TrainOptions) -> f64 {
+    let wanted = !by_heart && !options.is_classic() && options.valid.is_none();
     let size = (12.0 * (characters as f64).sqrt()).min(50_000.0);
     options.holdout.unwrap_or(if wanted { (size / characters as f64).min(0.1) } else { 0.0 })
 }
@@ -38,15 +35,20 @@ pub(super) fn split(
 ) -> Split {
     let count = |(bytes, characters), text: &str| (bytes + text.len(), characters + text.chars().count());
     let (bytes, characters) = corpus.items().map(|item| item.text).fold((0, 0), count);
-    let share = held_out_share(corpus, characters, options);
+    let by_heart = match corpus.layout() {
+        Layout::Text => characters < FEWEST_CHARACTERS,
+        Layout::Lines => corpus.len() < FEWEST_ITEMS,
+        Layout::Pairs | Layout::Chat => corpus.len() < FEWEST_PAIRS,
+    };
+    let share = held_out_share(characters, by_heart, options);
     // A window model meets partly filled windows only where a passage starts, so its passages are short.
-    let longest = if kind.is_windowed() { 512 } else { crate::knob("PASSAGE", 2048.0) as usize };
+    let longest = if kind.is_windowed() { 512 } else { 2048 };
     let passage_bytes = match options.is_classic() && share == 0.0 {
         true => usize::MAX,
         false => (characters / 256).clamp(256, longest) * bytes / characters,
     };
 
-    let mut split = Split { train: Dataset::default(), valid: Dataset::default() };
+    let mut split = Split { train: Dataset::default(), valid: Dataset::default(), by_heart };
     split.train.tokens.reserve(characters + 2 * corpus.len());
     let paragraph_break = paragraph_break(corpus.items().map(|item| item.text));
     let mut owed = 0.5;

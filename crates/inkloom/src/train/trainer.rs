@@ -20,7 +20,7 @@ const LARGEST_GRADIENT: f64 = 1.0;
 /// Steps between renewals of Muon's whiteners, once the run has settled.
 const RENEWAL_STEPS: u64 = 16;
 /// The averaged weights reach back over this share of the steps so far.
-const AVERAGED_SHARE: f64 = 0.05;
+const AVERAGED_SHARE: f64 = 0.1;
 const AVERAGING_STEPS: u64 = 4;
 const CHECKS: f64 = 12.0;
 /// Checks without a better loss before a run that may stop early does.
@@ -83,7 +83,7 @@ pub struct Trainer {
     gradients: Buffer,
     tensors: Tensors,
     packs: Packs,
-    gauge: Gauge,
+    pub(super) gauge: Gauge,
     characters_per_token: f64,
     added_tokens: Option<usize>,
     started: Instant,
@@ -207,22 +207,16 @@ impl Trainer {
 
         let rate =
             settings.rate * settings.rate_share(ledger.progress.done) * BACKOFF.powi(ledger.progress.backoffs as i32);
-        let renewal = crate::knob("RENEW", RENEWAL_STEPS as f64) as u64;
         let update = Update {
             step: ledger.updates,
             rate: rate as f32,
             weight_decay: settings.weight_decay as f32,
-            scale: if settings.classic {
-                1.0
-            } else {
-                (crate::knob("CLIP", LARGEST_GRADIENT) / (norm + 1e-6)).min(1.0) as f32
-            },
-            renew: ledger.updates <= 24 || ledger.updates.is_multiple_of(renewal),
+            scale: if settings.classic { 1.0 } else { (LARGEST_GRADIENT / (norm + 1e-6)).min(1.0) as f32 },
+            renew: ledger.updates <= RENEWAL_STEPS || ledger.updates.is_multiple_of(RENEWAL_STEPS),
         };
         self.optimizer.step(cpu, tensors, values, gradients, update);
         if ledger.updates.is_multiple_of(AVERAGING_STEPS) && self.keeps_best() {
-            let share = (AVERAGING_STEPS as f64 / (crate::knob("AVG", AVERAGED_SHARE) * self.ledger.updates as f64))
-                .min(1.0) as f32;
+            let share = (AVERAGING_STEPS as f64 / (AVERAGED_SHARE * self.ledger.updates as f64)).min(1.0) as f32;
             let all = self.values.all();
             self.cpu.blend(1.0 - share, self.average.view_mut(all), share, self.values.view(all));
         }

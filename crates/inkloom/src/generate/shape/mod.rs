@@ -61,13 +61,6 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn is_needed(options: &GenerateOptions) -> bool {
-        let GenerateOptions { paragraph, pattern, contains, ends_with, exclude, min_length, acrostic, rhyme, .. } =
-            options;
-        let texts = [pattern, ends_with, acrostic].into_iter().flatten().chain(contains).chain(exclude);
-        *paragraph || *rhyme || min_length.is_some() || texts.count() > 0
-    }
-
     /// Without `--length`, the length is `usual_length`, or more if the constraints need it.
     pub fn new(
         card: &Card,
@@ -110,7 +103,7 @@ impl Shape {
             .filter(|_| distances[0] != u32::MAX)
             .ok_or_else(|| contradiction(card, options, &prompt))?;
         let least = options.min_length.unwrap_or(0).max(1).saturating_sub(collapse_spaces(&prompt).count());
-        let most = options.length.unwrap_or(usual_length.max(2 * shortest.max(least)).min(limits::LENGTH));
+        let most = options.length.unwrap_or(usual_length.max(2 * shortest.max(least)).min(limits::SHAPED_LENGTH));
         let bounds = Bounds { least, most, ending };
         let outlooks = bounds.outlooks(&dfa.marks, &edges, end_share)?;
         if outlooks[0] == f32::NEG_INFINITY {
