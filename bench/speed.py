@@ -104,7 +104,9 @@ def main() -> None:
         for group, case in ((group, case) for group in CASES if args.only in (None, group) for case in CASES[group]):
 
             def report(job: str, ours: float, theirs: float, peer: str, case: Case = case) -> None:
-                print_row([job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"])
+                print_row(
+                    [job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
+                )
 
             model = Path(folder, f"{case.peer_name}.safetensors")
             frameworks = ["torch"] if group == "stream" else args.frameworks

@@ -9,6 +9,7 @@ mod model_files;
 mod outputs;
 mod samples;
 mod steering;
+mod stored;
 mod support;
 #[cfg(unix)]
 mod terminal;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::limits::{self, check, parse_count};
 use crate::{ComputeOptions, Error, Result};
 
-pub const DEFAULT_TEMPERATURE: f64 = 0.8;
+pub const DEFAULT_TEMPERATURE: f64 = 0.7;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
@@ -22,7 +22,7 @@ pub struct GenerateOptions {
     #[arg(long, help_heading = "Amount")]
     pub paragraph: bool,
 
-    /// 0 takes the likeliest token, 1 is the model's own odds; a list compares them [default: 0.8]
+    /// 0 takes the likeliest token, 1 is the model's own odds; a list compares them [default: 0.7]
     #[arg(long, value_name = "T[,T...]", value_delimiter = ',', help_heading = "Sampling")]
     #[serde(deserialize_with = "one_or_many")]
     pub temperature: Vec<f64>,

@@ -89,9 +89,9 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let batch = options.batch.unwrap_or_else(|| match kind.is_windowed() {
         true if classic => 1024,
         true => nearest_power_of_two(tokens.sqrt() / 4.0).clamp(32, 512).min(job.tokens),
-        false => {
-            nearest_power_of_two(tokens.sqrt().min(size / 96.0) / window as f64).clamp(8, 256).min(job.spans.max(2))
-        }
+        false => nearest_power_of_two(tokens.sqrt().min(size * MEMORY_EPOCHS / MEMORY_STEPS.0) / window as f64)
+            .clamp(8, 256)
+            .min(job.spans.max(2)),
     });
     let optimizer = options.optimizer.unwrap_or(if classic { OptimizerKind::Rmsprop } else { OptimizerKind::Muon });
     let rate = options.lr.unwrap_or(match optimizer {

@@ -56,8 +56,16 @@ pub(super) struct Shape {
     distances: Vec<u32>,
     /// The class of each token that is one character.
     token_classes: Vec<Option<u32>>,
-    /// The other tokens, with the classes of their characters.
-    words: Vec<(usize, Vec<Class>)>,
+    words: Vec<Word>,
+}
+
+/// A token of several characters.
+struct Word {
+    token: usize,
+    classes: Vec<Class>,
+    /// The logarithm of how much commoner it is than its characters would be by chance. Outlooks go by characters, so
+    /// they overrate by this much what the word achieves, and would put a required word first in every candidate.
+    surplus: f32,
 }
 
 impl Shape {
@@ -123,7 +131,14 @@ impl Shape {
             .map(|token| only_character(token).and(alphabet.classes(token).next()).map(|class| class as u32))
             .collect();
         let words = spellings.iter().enumerate().skip(RESERVED).filter(|(_, token)| only_character(token).is_none());
-        let words = words.map(|(token, word)| (token, alphabet.classes(word).collect())).collect();
+        let characters: f64 =
+            spellings.iter().zip(&card.counts).map(|(token, &count)| token.chars().count() as f64 * count as f64).sum();
+        let word = |(token, spelling): (usize, &String)| {
+            let by_chance: f64 = spelling.chars().map(|character| shares[&character].ln()).sum();
+            let surplus = ((card.counts[token] as f64 / characters).ln() - by_chance).max(0.0) as f32;
+            Word { token, classes: alphabet.classes(spelling).collect(), surplus }
+        };
+        let words = words.map(word).collect();
         Ok(Self { alphabet, dfa, bounds, outlooks, distances, token_classes, words })
     }
 
@@ -176,7 +191,11 @@ impl Shape {
             for (outlook, class) in by_token.iter_mut().zip(&self.token_classes) {
                 *outlook = class.map_or(f32::NEG_INFINITY, |class| by_class[class as usize]);
             }
-            self.words.iter().for_each(|(token, classes)| by_token[*token] = after(classes));
+            let now = after(&[]);
+            for word in &self.words {
+                let outlook = after(&word.classes);
+                by_token[word.token] = outlook.min(now.max(outlook - word.surplus));
+            }
         } else {
             for (outlook, spelling) in by_token.iter_mut().zip(vocabulary.spellings()) {
                 let rest = spelling.strip_prefix(fragment);
