@@ -87,6 +87,25 @@ def generation_rate(setup: Setup, model: Path, samples: int) -> float:
     return statistics.median(rate(length) for _ in range(3))
 
 
+def compare(setup: Setup, case: Case, args: argparse.Namespace, bf16: bool, model: Path) -> None:
+    def report(job: str, ours: float, theirs: float, peer: str) -> None:
+        print_row([job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"])
+
+    is_stream = case in CASES["stream"]
+    frameworks = ["torch"] if is_stream else args.frameworks
+    report("train", training_rate(setup, case, model), *peer_rate(setup, case, frameworks, bf16))
+    if args.no_generation:
+        return
+    if not is_stream:
+        report("generate 1", generation_rate(setup, model, 1), *peer_rate(setup, case, frameworks, False, "--generate"))
+        return
+    for samples in (1, 64):
+        ours = generation_rate(setup, model, samples)
+        onnx = setup.peer("generate_speed.py", "--vocabulary", case.vocabulary, "--batch", samples)
+        for weights in ("float", "int8"):
+            report(f"generate {samples}", ours, onnx[weights], f"ONNX Runtime {weights}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Setup.add_arguments(parser)
@@ -101,27 +120,9 @@ def main() -> None:
     print(f"{cpu_name()}, {os.cpu_count()} cores{', capped to AVX2' * args.avx2}; tokens a second")
     print_header("Job", "Model", "Vocabulary", "inkloom", "Peer", "Its rate", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
-        for group, case in ((group, case) for group in CASES if args.only in (None, group) for case in CASES[group]):
-
-            def report(job: str, ours: float, theirs: float, peer: str, case: Case = case) -> None:
-                print_row(
-                    [job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
-                )
-
-            model = Path(folder, f"{case.peer_name}.safetensors")
-            frameworks = ["torch"] if group == "stream" else args.frameworks
-            report("train", training_rate(setup, case, model), *peer_rate(setup, case, frameworks, bf16))
-            if args.no_generation:
-                continue
-            if group == "classic":
-                ours = generation_rate(setup, model, 1)
-                report("generate 1", ours, *peer_rate(setup, case, frameworks, False, "--generate"))
-                continue
-            for samples in (1, 64):
-                ours = generation_rate(setup, model, samples)
-                onnx = setup.peer("generate_speed.py", "--vocabulary", case.vocabulary, "--batch", samples)
-                for weights in ("float", "int8"):
-                    report(f"generate {samples}", ours, onnx[weights], f"ONNX Runtime {weights}")
+        for group in [args.only] if args.only else CASES:
+            for case in CASES[group]:
+                compare(setup, case, args, bf16, Path(folder, f"{case.peer_name}.safetensors"))
 
 
 if __name__ == "__main__":

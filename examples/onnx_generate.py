@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("path", metavar="FILE.onnx")
     parser.add_argument("prompt", nargs="?", default="")
     parser.add_argument("--label")
-    parser.add_argument("--temperature", type=float, default=0.8)
+    parser.add_argument("--temperature", type=float, default=0.7)
     parser.add_argument("--most-tokens", type=int, default=300)
     parser.add_argument("--seed", type=int)
     print(generate(**vars(parser.parse_args())))

@@ -4,7 +4,7 @@ import { complete, list, useKey } from "./api.js";
 import { byId, element, errorLine, languageOf, visible } from "./dom.js";
 import { Sample } from "./sample.js";
 
-const DEFAULT_TEMPERATURE = 0.8;
+const DEFAULT_TEMPERATURE = 0.7;
 const MOST_TEMPERATURES = 6;
 const CHAT = { style: "chat", learnt: "replies", verb: "Send", invitation: "Say something", n: 1 };
 const LAYOUTS = {
