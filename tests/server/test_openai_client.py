@@ -129,8 +129,8 @@ def test_errors(client, stream, fields, exception, code):
 
 
 def test_a_failure_in_the_middle_of_a_stream_is_raised(client):
-    # Two of the four are in the training text, which only the search finds out.
-    constraints = {"pattern": "你也好|明天见|你|好", "novel": True}
+    # Two of the four repeat a character, which only the search finds out.
+    constraints = {"pattern": "你你|好好|你|好", "novel": True, "no_repeat": 1}
     stream = client.completions.create(model="pairs", prompt="", n=4, seed=0, stream=True, extra_body=constraints)
     assert next(stream).choices[0].text in {"你", "好"}
     with pytest.raises(openai.APIError, match="found only 2 of 4"):

@@ -43,12 +43,13 @@ pub fn loss_curves(history: &[CurvePoint]) -> String {
     let losses = || train.iter().chain(&valid).map(|&(_, loss)| loss);
     let (low, high) = (losses().reduce(f64::min).unwrap_or(0.0), losses().fold(0.0, f64::max));
     let (margin, steps) = (0.06 * (high - low) + 0.005, train.last().map_or(1.0, |&(step, _)| step));
+    // The legend has the top of the plot to itself.
     svg((720, 420), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(20)
             .x_label_area_size(48)
             .y_label_area_size(64)
-            .build_cartesian_2d(0.0..steps * 1.02, low - margin..high + margin)?;
+            .build_cartesian_2d(0.0..steps * 1.02, low - margin..high + 4.0 * margin)?;
         chart
             .configure_mesh()
             .max_light_lines(0)
@@ -68,11 +69,7 @@ pub fn loss_curves(history: &[CurvePoint]) -> String {
             }
         }
         let mut legend = chart.configure_series_labels();
-        Ok(legend
-            .position(SeriesLabelPosition::UpperRight)
-            .label_font((FONT, 16, &INK))
-            .background_style(WHITE)
-            .draw()?)
+        Ok(legend.position(SeriesLabelPosition::UpperRight).label_font((FONT, 16, &INK)).draw()?)
     })
 }
 

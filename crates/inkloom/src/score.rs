@@ -99,10 +99,13 @@ impl Model {
                 cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &card.architecture, &data.tokens, &spans));
             items.into_iter().zip(losses).for_each(|(item, loss)| nats[item] += loss);
         }
-        let score = |(&span, nats)| {
+        // A model that dropped rare characters has learnt to expect the unknown token, which leaves open which one it is.
+        let surcharge = if card.counts[usize::from(UNKNOWN)] > 0 { f64::from(char::MAX as u32).ln() } else { 0.0 };
+        let score = |(&span, nats): (&Span, f64)| {
             let tokens = data.predicted(span);
             let unknown =
                 data.tokens[span.start..span.predicted().end].iter().filter(|&&token| token == UNKNOWN).count();
+            let nats = nats + surcharge * tokens.iter().filter(|&&token| token == UNKNOWN).count() as f64;
             Score::new(nats, card.vocabulary.characters_in(tokens), tokens.len(), unknown)
         };
         Ok(data.spans.iter().zip(nats).map(score).collect())

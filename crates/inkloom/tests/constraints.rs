@@ -345,7 +345,7 @@ fn impossible_constraints_give_the_reason() {
         (GenerateOptions { contains: vec!["then".into()], exclude: vec!["he".into()], ..usual() }, "contradict"),
         (GenerateOptions { length: Some(4), ..pattern("heron") }, "need 5 characters, and --length allows only 4"),
         (GenerateOptions { min_length: Some(6), ..pattern("heron") }, "change --min-length"),
-        (GenerateOptions { rhyme: true, ..pattern("[a-z ]+") }, "contradict"),
+        (GenerateOptions { rhyme: true, ..pattern("[a-z ]+") }, "--rhyme needs"),
         (GenerateOptions { novel: true, n: Some(3), ..pattern("[tT][he]") }, "only 2 different texts"),
         (GenerateOptions { no_repeat: Some(2), ..pattern("thth") }, "--no-repeat"),
     ];

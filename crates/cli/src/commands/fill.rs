@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use inkloom::{FillOptions, Model};
 
 use crate::Outcome;
-use crate::terminal::{Output, note_unknown, one_line, with_line_breaks};
+use crate::terminal::{Output, note_unknown, one_line, with_tabs_and_line_breaks};
 
 /// Replace each blank with a character that suits both sides
 #[derive(clap::Args)]
@@ -26,7 +26,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (model, text, mut output) = (Model::load(&self.model)?, with_line_breaks(&self.text), Output::new());
+        let (model, text, mut output) =
+            (Model::load(&self.model)?, with_tabs_and_line_breaks(&self.text), Output::new());
         let samples = model.fill(&text, &self.options)?;
         note_unknown(&model.unknown_characters(&text.replace([self.options.blank(), '\t'], "")));
         for sample in samples {

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf, absolute};
 use std::time::Instant;
 
 use inkloom::model::write_atomically;
+use inkloom::tokens::UNKNOWN;
 use inkloom::train::{Progress, Run, SaveOptions, Task, Trainer};
 use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions, plot};
 use serde_json::json;
@@ -112,6 +113,10 @@ impl Args {
     }
 }
 
+fn counted(count: usize, unit: &str) -> String {
+    format!("{} {unit}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
 fn introduce(corpus: &Corpus, trainer: &Trainer) {
     corpus.notes().iter().for_each(note);
     let (card, (isa, threads)) = (trainer.card(), trainer.machine());
@@ -120,7 +125,6 @@ fn introduce(corpus: &Corpus, trainer: &Trainer) {
         Layout::Lines => "item",
         Layout::Pairs | Layout::Chat => "pair",
     };
-    let counted = |count: usize, unit: &str| format!("{} {unit}{}", grouped(count), if count == 1 { "" } else { "s" });
     let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
     let labels =
         if card.labels.is_empty() { String::new() } else { format!(", {}", counted(card.labels.len(), "label")) };
@@ -131,14 +135,21 @@ fn introduce(corpus: &Corpus, trainer: &Trainer) {
         counted(trainer.parameters(), "parameter"),
         counted(threads, "thread"),
     ));
+    let dropped = card.counts[usize::from(UNKNOWN)];
+    if dropped > 0 {
+        note(format_args!(
+            "{} left out by --min-count or --max-vocab, which flatters the losses",
+            counted(dropped as usize, "character")
+        ));
+    }
     note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
 }
 
 fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>) {
     let held_out = progress.valid_loss.map_or(String::new(), |loss| format!(", {loss:.3} held out"));
     note(format_args!(
-        "{} steps in {:.1}s: loss {:.3}{held_out}",
-        grouped(progress.steps),
+        "{} in {:.1}s: loss {:.3}{held_out}",
+        counted(progress.steps as usize, "step"),
         progress.seconds,
         progress.loss
     ));

@@ -156,3 +156,27 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_model() {
         assert!(folder.read("model") == left_alone && !is_resumable(), "{flags}");
     }
 }
+
+#[test]
+fn resuming_replaces_a_finished_model_only_if_the_run_was_forced() {
+    for (force, is_kept) in [("", true), ("--force", false)] {
+        let folder = STORY_MODEL.folder();
+        folder.write("story.txt", STORY);
+        let line = format!("train story.txt {TINY} --steps 3000 -o out.safetensors");
+        interrupt(&folder, &format!("{line} {force}"), Signal::SIGINT);
+        folder.write("out.safetensors", folder.read("model"));
+        folder.run(&format!("{line} --resume")).succeeds();
+        assert_eq!(folder.read("out.safetensors") == folder.read("model"), is_kept);
+    }
+}
+
+#[test]
+fn a_run_that_only_diverges_leaves_nothing() {
+    for steps in [2, 4, 6, 40] {
+        let folder = Folder::with("story.txt", STORY);
+        folder
+            .run(&format!("train story.txt {TINY} --steps {steps} --lr 1e9 --checkpoint-every 0"))
+            .fails(1, &["--lr"]);
+        assert_eq!(folder.names(), ["story.txt"], "{steps} steps");
+    }
+}

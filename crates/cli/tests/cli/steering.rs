@@ -26,7 +26,7 @@ fn novel_items_are_in_neither_part_of_the_input_nor_repeated() {
         assert!(lines.iter().all(|line| input.lines().all(|name| name != line)), "{lines:?}");
     }
     let every_name = input.trim_end().replace('\n', "|");
-    folder.run(&format!("generate model --novel --seed 1 --pattern {every_name}")).refuses(1, &["0 of 1 novel"]);
+    folder.run(&format!("generate model --novel --seed 1 --pattern {every_name}")).refuses(1, &["only 0 different"]);
 }
 
 #[test]
@@ -35,9 +35,9 @@ fn novel_items_differ_from_a_parents_whatever_the_case_or_label() {
     folder.train("old.csv --column text --label-column kind").succeeds();
     folder.write("new.csv", "text,kind\naa,z\n");
     folder.run("train new.csv --column text --label-column kind --from model --steps 2 -o tuned").succeeds();
-    let ran = folder.run("generate tuned --novel --pattern [ab]{2} -n 2 --seed 1").fails(1, &["only 1 of 2"]);
-    assert_eq!(ran.stdout, "bb\n");
-    folder.run("generate tuned --novel --pattern [ab]{2} -n 5").refuses(1, &["only 4", "5"]);
+    assert_eq!(folder.run("generate tuned --novel --pattern [ab]{2} --seed 1").output(), "bb\n");
+    folder.run("generate tuned --novel --pattern [ab]{2} -n 5").refuses(1, &["only 1", "5"]);
+    folder.run("generate tuned --novel --pattern [ab]{2} --no-repeat 1").refuses(1, &["0 of 1 novel", "--no-repeat"]);
 }
 
 #[test]
@@ -103,4 +103,31 @@ fn an_impossible_constraint_prints_only_its_reason() {
     folder.run("generate model --contains Ω").refuses(1, &["never saw", "Ω"]);
     folder.run("generate model ka --pattern lu.*").refuses(1, &["prompt"]);
     folder.run("generate model --min-length 9 --length 5").refuses(1, &["9", "5"]);
+}
+
+#[test]
+fn the_count_of_novel_items_leaves_out_the_training_text() {
+    let folder = Folder::with("list.txt", "aa\nab\nbb\n");
+    folder.train("list.txt").succeeds();
+    assert_eq!(folder.run("generate model --novel --pattern '[ab]{2}' --json").texts(), ["ba"]);
+    folder.run("generate model --novel --pattern '[ab]{2}' -n 2").refuses(1, &["only 1 different"]);
+    folder.run("generate model --novel --length 2 -n 4").refuses(1, &["only 3 different"]);
+}
+
+#[test]
+fn next_completes_half_a_word() {
+    let folder = Folder::with("list.txt", "the mill\nthe miller\nthe goose\n");
+    folder.train("list.txt --tokens word --min-count 1").succeeds();
+    let shown = folder.run("next model 'the mi' --json").last();
+    let mut words: Vec<_> =
+        shown["next"].as_array().unwrap().iter().map(|next| next["token"].as_str().unwrap()).collect();
+    words.sort_unstable();
+    assert_eq!(words, [" mill", " miller"]);
+}
+
+#[test]
+fn dropped_characters_cannot_lower_a_score() {
+    let folder = Folder::with("list.txt", "aaabcdefghij\n");
+    folder.train("list.txt --max-vocab 1").notes("9 characters left out");
+    assert!(folder.run("score model list.txt --json").last()["loss"].as_f64().unwrap() > 9.0);
 }

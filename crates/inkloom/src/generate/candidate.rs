@@ -6,10 +6,10 @@ use rand::rngs::ChaCha8Rng;
 
 use super::decoder::Row;
 use super::filters::History;
-use super::sampling::{Sampling, forbid_reserved, likeliest};
+use super::sampling::{Sampling, forbid_reserved, likeliest, require_start};
 use super::shape::{Ending, State};
 use super::{Finish, Request};
-use crate::tokens::{END, RESERVED, Token};
+use crate::tokens::{END, Token};
 
 const FORBIDDEN: f32 = f32::NEG_INFINITY;
 
@@ -169,15 +169,12 @@ impl Candidate {
         forbid_reserved(logits);
         let end = &mut logits[usize::from(END)];
         match request.ending {
-            _ if self.tokens == 0 && (request.prompt.is_empty() || !fragment.is_empty()) => *end = FORBIDDEN,
+            _ if self.tokens == 0 && request.prompt.is_empty() => *end = FORBIDDEN,
             Ending::Token => {}
             Ending::Anywhere => *end = log_total + Ending::chance_anywhere(request.length).ln() as f32,
             Ending::Stop | Ending::Length => *end = FORBIDDEN,
         }
-        if !fragment.is_empty() {
-            let words = logits.iter_mut().zip(request.model.card().vocabulary.spellings()).skip(RESERVED);
-            words.filter(|(_, word)| !word.starts_with(fragment)).for_each(|(logit, _)| *logit = FORBIDDEN);
-        }
+        require_start(logits, &request.model.card().vocabulary, fragment);
     }
 
     fn append(&mut self, request: &Request, token: Token, text: &str) {

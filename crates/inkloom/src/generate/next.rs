@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::decoder::{Decoder, Row};
 use super::options::{check_temperatures, one_or_many};
 use super::prompt::Reader;
-use super::sampling::{Sampling, forbid_reserved};
+use super::sampling::{Sampling, forbid_reserved, require_start};
 use crate::tokens::END;
 use crate::{ComputeOptions, Model, Result, limits};
 
@@ -57,17 +57,24 @@ pub struct Distribution {
 }
 
 impl Model {
-    /// The likeliest tokens after `prompt`. For a model of pairs, a tab in it ends the query.
+    /// The likeliest tokens after `prompt`. For a model of pairs, a tab in it ends the query. After half a
+    /// word, they are the words that complete it.
     pub fn next(&self, prompt: &str, options: &NextOptions) -> Result<Vec<Distribution>> {
         check_temperatures(&options.temperature)?;
         limits::check("--top", options.top, 1..=u32::MAX as usize)?;
         let (card, cpu) = (self.card(), options.compute.serial()?);
         let mut reader = Reader::new(card);
         let (mut tokens, prompt) = reader.opening_of(prompt)?;
-        tokens.extend(reader.tokens(prompt)?);
+        // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
+        let (before, mut fragment) = reader.prompt(prompt)?;
+        if fragment != " " && card.vocabulary.spellings().contains(&fragment) {
+            fragment.clear();
+        }
+        tokens.extend(if fragment.is_empty() { reader.tokens(prompt)? } else { before });
         let mut row = Row::new(self, card.label(options.label.as_deref())?, &tokens);
         let mut logits = Decoder::new(self, &cpu, false).step(&mut [&mut row]).view().values(0).to_vec();
         forbid_reserved(&mut logits);
+        require_start(&mut logits, &card.vocabulary, &fragment);
 
         let mut likeliest: Vec<usize> = (0..logits.len()).filter(|&token| logits[token].is_finite()).collect();
         likeliest.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));

@@ -127,6 +127,9 @@ impl GenerateOptions {
         check("--no-repeat", self.no_repeat, 1..=limits::WINDOW)?;
         check_temperatures(&self.temperature)?;
         self.compute.serial()?;
+        if self.exclude.iter().any(|text| text.contains('\n') && text.trim().is_empty()) {
+            return Err(Error::Usage("--exclude sees a line break as a space; for one line, use --stop '\\n'".into()));
+        }
         let texts = [("--contains", &*self.contains), ("--exclude", &self.exclude), ("--stop", &self.stop)];
         let initials = self.acrostic.as_ref().map(|text| text.trim().to_owned());
         let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", initials.as_slice())];

@@ -89,7 +89,7 @@ impl Request {
         }
         if options.novel && !model.has_fingerprints() {
             return Err(Error::Usage(
-                "--novel needs hashes of the training text, and this model was made with --fingerprints false".into(),
+                "--novel needs hashes of the training text, and this model, or the one it was fine-tuned from, was made with --fingerprints false".into(),
             ));
         }
 
@@ -131,13 +131,14 @@ impl Request {
         let count = options.n.unwrap_or(1);
         let temperatures =
             if options.temperature.is_empty() { vec![DEFAULT_TEMPERATURE] } else { options.temperature.clone() };
-        if let Some(possible) =
-            shape.as_ref().filter(|_| options.novel).and_then(|shape| shape.count_below(count * temperatures.len()))
-        {
-            let asked = count * temperatures.len();
-            return Err(Error::Unsatisfiable(format!(
-                "only {possible} different texts meet the constraints, and --novel needs {asked}"
-            )));
+        let excluded_items = excluded_items(options)?;
+        if options.novel {
+            // A short length alone leaves few texts too.
+            let is_short = shape.is_none() && options.length.is_some_and(|length| length < 8);
+            let by_length = is_short.then(|| shape_for(ending));
+            if let Some(shape) = shape.as_ref().or(by_length.transpose()?.as_ref()) {
+                check_enough_are_novel(model, prompt, shape, &excluded_items, count * temperatures.len())?;
+            }
         }
         // Text that must come at some place is rare by chance, so more candidates try their luck.
         let demanding =
@@ -170,7 +171,7 @@ impl Request {
             rhyme: options.rhyme,
             copied_spans: known.clone().filter(|_| is_prose),
             copied_items: known.filter(|_| !is_prose),
-            excluded_items: excluded_items(options)?,
+            excluded_items,
             distinct: options.novel,
             unknown: reader.unknown,
         })
@@ -224,6 +225,27 @@ impl Request {
             labels.iter().position(|label| ticket.checked_sub(label.items.into()).map(|rest| ticket = rest).is_none())
         };
         index.map_or(NO_LABEL, |index| index as Label + 1)
+    }
+}
+
+/// Refuses at once what the search would take long to give up on.
+fn check_enough_are_novel(
+    model: &Model,
+    prompt: &str,
+    shape: &Shape,
+    excluded: &FxHashSet<u64>,
+    asked: usize,
+) -> Result<()> {
+    let is_known = |hash| excluded.contains(&hash) || model.fingerprints().is_some_and(|known| known.contains(hash));
+    let novel = shape.all_texts(&model.card().vocabulary).map(|texts| {
+        let hashes = texts.iter().map(|text| item_hash(&normalize(&(prompt.to_owned() + text))));
+        hashes.filter(|&hash| !is_known(hash)).collect::<FxHashSet<_>>().len()
+    });
+    match novel.or_else(|| shape.count_below(asked)).filter(|&possible| possible < asked) {
+        Some(possible) => Err(Error::Unsatisfiable(format!(
+            "only {possible} different texts meet the constraints and are not in the training text, and --novel needs {asked}"
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use inkloom_kernels::Isa;
 
-use crate::tokens::{EMPTY, SEPARATOR, Token, UNKNOWN};
+use crate::tokens::{EMPTY, SEPARATOR, Token, UNKNOWN, Vocabulary};
 
 /// Below this a temperature is as good as zero.
 const COLDEST: f64 = 1e-6;
@@ -10,6 +10,14 @@ const COLDEST: f64 = 1e-6;
 /// Of the reserved ids, only the end can be written.
 pub(super) fn forbid_reserved(logits: &mut [f32]) {
     [EMPTY, SEPARATOR, UNKNOWN].into_iter().for_each(|token| logits[usize::from(token)] = f32::NEG_INFINITY);
+}
+
+/// Leaves only the tokens that begin with `fragment`.
+pub(super) fn require_start(logits: &mut [f32], vocabulary: &Vocabulary, fragment: &str) {
+    if !fragment.is_empty() {
+        let others = logits.iter_mut().zip(vocabulary.spellings()).filter(|(_, word)| !word.starts_with(fragment));
+        others.for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
+    }
 }
 
 pub(super) fn likeliest(logits: &[f32]) -> Option<Token> {

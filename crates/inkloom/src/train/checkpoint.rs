@@ -61,6 +61,10 @@ impl Checkpoint {
         self.content.text_hash == task.text_hash()
     }
 
+    pub(super) fn steps(&self) -> u64 {
+        self.content.ledger.progress.steps
+    }
+
     pub(super) fn has_flags_of(&self, task: &Task) -> bool {
         self.content.asked == task.asked()
     }

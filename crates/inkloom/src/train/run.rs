@@ -99,7 +99,6 @@ fn default_names(input: Option<&Path>) -> impl Iterator<Item = PathBuf> {
 pub struct Run {
     pub trainer: Trainer,
     output: PathBuf,
-    may_replace: bool,
     interval: Duration,
     checkpointed: Instant,
 }
@@ -117,16 +116,16 @@ impl Run {
                 let likeness = |name: &PathBuf| {
                     Checkpoint::load(checkpoint_of(name))
                         .ok()
-                        .map(|found| (found.is_of(&task), found.has_flags_of(&task)))
+                        .map(|found| (found.is_of(&task), found.has_flags_of(&task), found.steps()))
                 };
                 interrupted.max_by_key(likeness).or_else(|| default_names(input).next()).expect("endless names")
             }
             None => default_names(input).find(|name| !is_taken(name)).expect("endless names"),
         };
-        let (checkpoint, may_replace) = (checkpoint_of(&output), save.force || save.resume);
+        let checkpoint = checkpoint_of(&output);
         let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
         // A checkpoint says more about an existing output than that it exists.
-        check_output(&output, inputs, may_replace || checkpoint.exists())?;
+        check_output(&output, inputs, save.force || save.resume || checkpoint.exists())?;
         match (save.resume, checkpoint.exists()) {
             (true, false) => {
                 return Err(Error::Input(format!(
@@ -143,12 +142,12 @@ impl Run {
             _ => {}
         }
 
-        let trainer =
+        let mut trainer =
             if save.resume { Trainer::resume(task, Checkpoint::load(&checkpoint)?)? } else { Trainer::new(task)? };
+        trainer.ledger.forced |= save.force;
         Ok(Self {
             trainer,
             output,
-            may_replace,
             interval: Duration::from_secs_f64(save.checkpoint_every),
             checkpointed: Instant::now(),
         })
@@ -160,7 +159,8 @@ impl Run {
 
     /// [`Trainer::step`], and a checkpoint when one is due.
     pub fn step(&mut self) -> Result<Option<CurvePoint>> {
-        let point = self.trainer.step()?;
+        // A run that has diverged for good cannot be resumed, and its checkpoint would block the next try.
+        let point = self.trainer.step().inspect_err(|_| _ = std::fs::remove_file(checkpoint_of(&self.output)))?;
         if self.checkpointed.elapsed() >= self.interval && !self.trainer.progress().finished {
             self.write_checkpoint()?;
         }
@@ -184,7 +184,7 @@ impl Run {
         let (model, output) = (self.trainer.model(), &self.output);
         let is_own_partial = |path: &PathBuf| interrupted_command(path).as_ref() == Some(&model.card().command);
         let is_free = |path: &PathBuf| !path.exists() || is_own_partial(path);
-        let path = if self.may_replace && (finished || interrupted_command(output).is_some()) {
+        let path = if self.trainer.ledger.forced && (finished || interrupted_command(output).is_some()) {
             Some(output.clone())
         } else if finished {
             numbered(output.clone()).find(is_free)

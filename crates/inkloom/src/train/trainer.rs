@@ -52,6 +52,8 @@ pub struct Progress {
 pub(super) struct Ledger {
     pub progress: Progress,
     pub history: Vec<CurvePoint>,
+    /// Whether the run was told that it may replace its output.
+    pub forced: bool,
     /// Since the optimizer last started afresh.
     updates: u64,
     /// Summed since the last check.
@@ -239,7 +241,7 @@ impl Trainer {
             return Err(self.diverged());
         }
         progress.backoffs += 1;
-        self.ledger.updates = 0;
+        (self.ledger.updates, self.ledger.recent_nats, self.ledger.recent_targets) = (0, 0.0, 0);
         self.values.clone_from(&self.kept);
         for buffer in self.optimizer.state.iter_mut().chain([&mut self.gradients]) {
             buffer.values_mut().fill(0.0);

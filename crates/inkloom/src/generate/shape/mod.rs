@@ -20,6 +20,8 @@ use crate::model::Card;
 use crate::tokens::{END, RESERVED, UNKNOWN, Vocabulary, collapse_spaces, only_character};
 use crate::{Error, Result, limits};
 
+const MOST_LISTED: usize = 100_000;
+
 /// How a sample ends, besides at a stop text or at its length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
@@ -152,6 +154,34 @@ impl Shape {
         (count < wanted as f64).then_some(count as usize)
     }
 
+    /// Every text after the prompt that has this shape, if they are few enough to list in a moment.
+    pub fn all_texts(&self, vocabulary: &Vocabulary) -> Option<Vec<String>> {
+        self.count_below(MOST_LISTED)?;
+        let mut members = vec![Vec::new(); self.alphabet.len()];
+        for (spelling, class) in vocabulary.spellings().iter().zip(&self.token_classes) {
+            class.inspect(|&class| members[class as usize].push(spelling));
+        }
+        let (mut texts, mut open, mut work) = (Vec::new(), vec![(State::default(), 0, String::new())], 0);
+        while let Some((state, position, text)) = open.pop() {
+            let mark = self.dfa.marks[state.index()];
+            work += text.len() + members.len();
+            if work > 100 * MOST_LISTED || matches!(mark, Mark::Stopped(_)) {
+                return None;
+            }
+            for (&next, members) in self.dfa.transitions(state).iter().zip(&members) {
+                if next != State::DEAD && self.outlook(next, position + 1).is_finite() {
+                    open.extend(members.iter().map(|member| (next, position + 1, text.clone() + member)));
+                }
+            }
+            texts.extend((position == self.bounds.most || self.bounds.may_end(mark, position)).then_some(text));
+        }
+        Some(texts)
+    }
+
+    fn outlook(&self, state: State, position: usize) -> f32 {
+        self.outlooks.get(position * self.distances.len() + state.index()).copied().unwrap_or(f32::NEG_INFINITY)
+    }
+
     /// The fewest characters still owed.
     pub fn distance(&self, state: State) -> u32 {
         self.distances[state.index()]
@@ -181,9 +211,7 @@ impl Shape {
     ) {
         let after = |classes: &[Class]| {
             let next = self.dfa.walk(state, classes.iter().copied());
-            let entry = next
-                .and_then(|next| self.outlooks.get((position + classes.len()) * self.distances.len() + next.index()));
-            entry.copied().unwrap_or(f32::NEG_INFINITY)
+            next.map_or(f32::NEG_INFINITY, |next| self.outlook(next, position + classes.len()))
         };
         if fragment.is_empty() {
             by_class.clear();
@@ -272,6 +300,9 @@ fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str) -> Error 
     };
     Error::Unsatisfiable(match required.chars().find(is_unknown) {
         Some(unknown) => format!("the constraints cannot be met: the model never saw the character {unknown:?}"),
+        None if options.rhyme => {
+            "the constraints cannot be met: --rhyme needs four lines or more, of Chinese characters that the model knows".into()
+        }
         None => {
             "the constraints cannot be met: they contradict each other, or need characters that the model never saw"
                 .into()
