@@ -72,6 +72,21 @@ def test_copies_write_the_same(model, model_file):
         assert repr(other) == repr(model)
 
 
+def test_save_replaces_only_a_model_unless_forced(model, prose_model):
+    Path("notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="`force`"):
+        model.save("notes.txt")
+    assert Path("notes.txt").read_text() == "mine"
+    model.save("notes.txt", force=True)
+    prose_model.save("notes.txt")
+    assert inkloom.load("notes.txt").layout == "text"
+
+
+@pytest.mark.parametrize("text", ["[1]", '["a", "b"]', '{"text": "a"}'])
+def test_a_string_is_never_json(model, text):
+    assert [score.text for score in model.score(text, each=True)] == [text]
+
+
 def test_mistakes_are_ordinary_exceptions(model, places_file):
     with pytest.raises(FileNotFoundError):
         inkloom.load("missing.safetensors")

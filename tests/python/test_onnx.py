@@ -163,3 +163,7 @@ def test_python_has_the_same_guards(model, model_file):
         inkloom.load(model_file).export(model_file, force=True)
     model.export("taken.onnx", force=True)
     assert onnx.load("taken.onnx").producer_name == "inkloom"
+    model.save("other.safetensors")
+    with pytest.raises(ValueError, match="holds an inkloom model"):
+        model.export("other.safetensors", force=True)
+    assert inkloom.load("other.safetensors").history == model.history

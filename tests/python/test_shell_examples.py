@@ -10,9 +10,9 @@ import pytest
 
 PAGES = ["README.md", *(f"docs/{page}.md" for page in ("training", "generating", "models", "recipes", "inputs"))]
 PROSE = (
-    "Once the miller went down to the garden, and the geese went with him.\n"
+    "Once the miller went down to the garden,\nand the geese went with him.\n"
     '"Is the gate shut?" said the miller. "Who has taken the key?"\n\n'
-    "Nobody knew, so they all sat by the river in the sun, quite lazy, and waited for Jack.\n\n"
+    "Nobody knew, so they all sat by the river in the sun,\nquite lazy, and waited for Jack.\n\n"
 ) * 8
 VERSES = [
     "春风吹过小桥东，夏雨初晴万里空。秋月照人江水上，冬云带雪入山中。",

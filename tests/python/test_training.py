@@ -85,6 +85,26 @@ def test_output_and_plot_are_written_and_guarded():
     assert inkloom.train("pets.txt", output=Path("pets.safetensors"), force=True, **QUICK).finished
 
 
+def test_a_run_overwrites_neither_its_parent_nor_its_own_model(model):
+    model.save("parent.safetensors")
+    run = {"lines": ["Rex"], "steps": 5, "force": True, "progress": False}
+    with pytest.raises(ValueError, match="also an input"):
+        inkloom.train(**run, from_model=inkloom.load("parent.safetensors"), output="./parent.safetensors")
+    Path("folder").mkdir()
+    for plot in ("./o.svg", "folder/../o.svg"):
+        with pytest.raises(ValueError, match="same file"):
+            inkloom.train(**run, output="o.svg", plot=plot)
+
+
+def test_each_message_of_a_chat_is_one_turn():
+    model = inkloom.train(lines=["hi", None, "yo\nyo", "bye"], layout="chat", **QUICK)
+    assert "\n" in model.vocabulary
+    scores = model.score(iter(["hi", "yo\nyo", "bye"]), each=True)
+    assert [(score.query, score.text) for score in scores] == [("hi", "yo\nyo"), ("yo\nyo", "bye")]
+    assert model.score(["hi", "yo"]) == model.score([("hi", "yo")]) == model.score("hi\nyo")
+    assert model.score(["hi\tyo\nyo"], layout="pairs") == model.score({"hi": "yo\nyo"})
+
+
 def press_ctrl_c_after(steps, seen):
     def watch(progress):
         seen.append(progress.steps)

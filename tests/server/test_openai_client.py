@@ -1,7 +1,9 @@
 """The real openai client. Its types come from OpenAI's spec, so validating against them checks our responses."""
 
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import openai
 import pytest
@@ -158,3 +160,15 @@ def test_an_open_address_is_refused_without_a_key(binary, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     assert result.returncode == 2
     assert "--api-key" in result.stderr
+
+
+def test_the_documented_example_runs(server, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/server.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)
+    example, addresses = re.subn(r"http://127\.0\.0\.1:8000", server.url, example)
+    assert addresses == 1
+    monkeypatch.setenv("no_proxy", "*")
+    names = {}
+    exec(example, names)
+    names["client"].close()
+    assert [choice.text[:3] for choice in names["answer"].choices] == ["Kil"] * 3

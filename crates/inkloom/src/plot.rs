@@ -7,6 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::generate::Distribution;
 use crate::model::CurvePoint;
+use crate::train::{SaveOptions, Task};
 use crate::{Error, Result};
 
 const FONT: &str = "sans-serif";
@@ -34,6 +35,19 @@ pub fn check_path<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>
     }
     let is_ours = path.is_file() && std::fs::read_to_string(path).is_ok_and(|text| text.ends_with(SIGNATURE));
     crate::train::check_output(path, inputs, force || is_ours)
+}
+
+/// Refuses a path that the plot of a run must not be written to.
+pub fn check_path_for_run(path: &Path, task: Task, save: &SaveOptions) -> Result<()> {
+    let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
+    check_path(path, inputs, save.force)?;
+    // Neither file need exist yet, but their folders do.
+    let resolved =
+        |path: &Path| Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    if save.output.as_deref().is_some_and(|output| resolved(output) == resolved(path)) {
+        return Err(Error::Usage("--plot and --output name the same file".into()));
+    }
+    Ok(())
 }
 
 /// The training and held-out losses over a run.

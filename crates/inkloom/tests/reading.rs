@@ -194,7 +194,7 @@ fn a_list_loses_blanks_but_keeps_its_first_line_and_duplicates() {
 
 #[test]
 fn lines_become_pairs() {
-    let corpus = read("a.txt", "Question\tAnswer\na \t b\nalone\nc\td\te\nf\tg", "--as pairs");
+    let corpus = read("a.txt", "a \t b\nalone\nc\td\te\nf\tg", "--as pairs");
     assert_eq!(shown(&corpus), ["a > b", "f > g"]);
     assert_noted(&corpus, "skipped 2 lines");
     assert_eq!(shown(&read("a.txt", "hi\nhello\n\nbye", "--as chat")), ["hi > hello", "hello > bye"]);
@@ -309,6 +309,104 @@ fn json_strings_are_items_or_documents() {
     let corpus = read("a.jsonl", "{\"verse\":[\"a\",\"b\"]}\n{\"verse\":\"c\"}", "--as text");
     assert_eq!((corpus.layout(), shown(&corpus)), (Layout::Text, vec!["a\nb".into(), "c".into()]));
     assert_refused(try_read("a.jsonl", "\"a\"\n{oops}", ""), &["a.jsonl", "line 2"]);
+}
+
+#[test]
+fn unquoted_commas_never_cut_text() {
+    let rows = "1,Hello, world\n2,Yes, sir\n3,Fine, ok\n4,Plain";
+    for (header, flags) in [
+        ("id,text\n", "--column text"),
+        ("id,text\n", ""),
+        ("Sayings\nnumber,saying\n", ""),
+        ("x,y\n", "--header true --column 2"),
+        ("", "--column 2"),
+    ] {
+        assert_refused(try_read("a.csv", format!("{header}{rows}"), flags), &["a.csv", "too many cells", "quotes"]);
+    }
+    let corpus = read("a.csv", "text,note\nHello, world,\nYes,\nNo,,", "--column text");
+    assert_eq!(shown(&corpus), ["Yes", "No"]);
+    assert_noted(&corpus, "1 row with too many");
+    assert_eq!(shown(&read("a.csv", "id,text,\n1,Oban,x\n2,Wick,y", "--column text")), ["Oban", "Wick"]);
+}
+
+#[test]
+fn one_column_is_read_whole() {
+    let phrases = ["Good morning, Tom", "Well, well, well", "Yes, sir", "Fine, ok", "No"];
+    for (header, flags) in [("Phrase\n", "--column phrase"), ("Phrase\n", "--header true"), ("", "--column 1")] {
+        assert_eq!(shown(&read("a.csv", header.to_owned() + &phrases.join("\n"), flags)), phrases, "{flags}");
+    }
+    assert_eq!(shown(&read("a.csv", "Phrase\nYes, sir\nFine, ok", "")), ["Phrase", "Yes, sir", "Fine, ok"]);
+    assert_eq!(shown(&read("a.csv", "Sum\n1,000\n2,000", "--column sum")), ["1,000", "2,000"]);
+}
+
+#[test]
+fn only_titles_are_skipped_above_a_header() {
+    assert_eq!(shown(&read("a.csv", "Paris\nPlace\nRome\nOslo", "")), ["Paris", "Place", "Rome", "Oslo"]);
+    assert_eq!(read("a.csv", "cat,chat\ndog,chien\nhouse,maison\nname,word\ntree,arbre", "").len(), 5);
+    for (table, flags) in [
+        ("My towns\nBurgh\nOban\nWick", "--column burgh"),
+        ("Title,My towns\nBurgh,Souls,Inns\nOban,8,2\nWick,7,1", ""),
+        ("Saved:,today\nid,name\n1,Oban\n2,Wick", ""),
+    ] {
+        assert_eq!(shown(&read("a.csv", table, flags)), ["Oban", "Wick"], "{table}");
+    }
+}
+
+#[test]
+fn a_header_orders_pairs_under_any_file_name() {
+    for name in ["a.txt", "a.tsv"] {
+        for table in ["answer\tquestion\nBob\twho", "A\tQ\nBob\twho", "Question\tAnswer\nwho\tBob"] {
+            assert_eq!(shown(&read(name, table, "")), ["who > Bob"], "{name}: {table}");
+        }
+    }
+}
+
+#[test]
+fn joined_gutenberg_books_are_all_read() {
+    let [start, end] = ["START", "END"].map(|word| format!("*** {word} OF THE PROJECT GUTENBERG EBOOK ***\n"));
+    let text = format!("Terms.\n{start}One.\n{end}Terms.\n{start}Two, cut short\n{start}Three.\n{end}Terms.");
+    let corpus = read("a.txt", &text, "--as text");
+    assert_eq!(shown(&corpus), ["One.", "Two, cut short", "Three."]);
+    assert_noted(&corpus, &format!("dropped {} characters", text.len() - "One.\nTwo, cut short\nThree.\n".len()));
+}
+
+#[test]
+fn a_list_is_not_mistaken_for_json() {
+    for list in ["{}\nfoo\nbar", "{\"a\":\"b\"}\nfoo", "[1]\n[2]", "[1]", "{}"] {
+        for flags in ["", "--as lines"] {
+            assert_eq!(shown(&read("a.txt", list, flags)).join("\n"), list);
+        }
+    }
+    let record = r#"{"text":"Oban"}"#;
+    assert_eq!(shown(&Corpus::from_text(record, &options("")).unwrap()), [record]);
+    assert_eq!(shown(&Corpus::from_text(record, &options("--column text")).unwrap()), ["Oban"]);
+}
+
+#[test]
+fn a_lone_record_is_told_from_a_wrapped_list() {
+    let ode = r#"{"title":"Ode","tags":["x","y"],"text":"Thou still"}"#;
+    for record in [ode, &ode.replace('y', "a tag that outweighs the poem")] {
+        assert_eq!(shown(&read("a.json", record, "--column text")), ["Thou still"]);
+    }
+    assert_refused(try_read("a.json", ode, ""), &["unclear", "\"text\""]);
+    let corpus = read("a.json", r#"{"name":"Towns","rows":[{"name":"Oban"},{"name":"Wick"}]}"#, "--column name");
+    assert_eq!(shown(&corpus), ["Oban", "Wick"]);
+    assert_noted(&corpus, "only the list \"rows\"");
+}
+
+#[test]
+fn text_that_is_not_read_is_named() {
+    let chat = r#"{"messages":[{"role":"user","content":"hi"},{"role":"assistant","content":"yo"}]}"#;
+    for (copies, flags) in [(1, ""), (2, ""), (2, "--column messages")] {
+        assert_refused(try_read("a.jsonl", chat.repeat(copies), flags), &["conversations", "\"question\""]);
+    }
+    assert_refused(try_read("a.jsonl", r#"{"poem":{"text":"Ode"}}"#, ""), &["nested"]);
+    assert_refused(try_read("a.csv", "id,text\n1,\n2,", ""), &["no text in column \"text\""]);
+    let tasks = r#"{"input":"cat","instruction":"Translate","output":"chat"}
+        {"input":"","instruction":"Name a dog","output":"Rex"}"#;
+    let corpus = read("a.jsonl", tasks, "");
+    assert_eq!(shown(&corpus), ["Translate > chat", "Name a dog > Rex"]);
+    assert_noted(&corpus, "left out the text in column \"input\"");
 }
 
 #[test]

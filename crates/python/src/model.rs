@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use inkloom::corpus::normalize;
 use inkloom::model::write_atomically;
 use inkloom::tokens::Token;
+use inkloom::train::check_output;
 use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;
@@ -18,7 +19,7 @@ use crate::writing::{SampleFields, fields};
 #[pyclass(frozen, module = "inkloom._native")]
 pub struct Model {
     pub model: inkloom::Model,
-    /// Where it came from, which no export or plot may replace.
+    /// Where it came from, which no export, plot or fine-tuning may replace.
     #[pyo3(get)]
     pub file: Option<PathBuf>,
 }
@@ -45,8 +46,14 @@ impl Model {
         py.detach(|| self.model.to_bytes())
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.model.save(path)).map_err(exception)
+    fn save(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
+        let save = || {
+            if path.is_file() {
+                check_output(&path, [], force || inkloom::Model::load(&path).is_ok())?;
+            }
+            self.model.save(&path)
+        };
+        py.detach(save).map_err(exception)
     }
 
     fn export(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use inkloom::model::write_atomically;
-use inkloom::train::{Run, SaveOptions, Task, Trainer};
+use inkloom::train::{Run, SaveOptions, Task, Trainer, check_output};
 use inkloom::{Error, ReadOptions, TrainOptions, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;
@@ -72,6 +72,7 @@ impl Training {
         let started = Instant::now();
         let (reading, save): (ReadOptions, SaveOptions) = (keywords.take()?, keywords.take()?);
         let options: TrainOptions = keywords.finish()?;
+        let parent_file = parent.and_then(|parent| parent.file.clone());
         let parent = parent.map(|parent| parent.model.clone());
         interruptibly(py, move || {
             options.check()?;
@@ -80,14 +81,13 @@ impl Training {
             }
             let corpus = source.read(&reading)?;
             drop(source);
-            if let Some(path) = &plot {
-                let inputs = corpus.files().iter().chain(&options.valid).chain(&options.from_model);
-                plot::check_path(path, inputs, save.force)?;
-                if save.output.as_ref() == Some(path) {
-                    return Err(Error::Usage("--plot and --output name the same file".into()));
-                }
+            if let Some(parent_file) = &parent_file {
+                save.output.iter().chain(&plot).try_for_each(|path| check_output(path, [parent_file], true))?;
             }
             let task = Task { corpus: &corpus, reading: &reading, options: &options, parent: parent.as_ref(), started };
+            if let Some(path) = &plot {
+                plot::check_path_for_run(path, task, &save)?;
+            }
             let learner = match save.output {
                 Some(_) => Learner::OnDisk(Run::start(task, &save, None)?),
                 None => Learner::InMemory(Trainer::new(task)?),

@@ -96,6 +96,17 @@ impl Fields {
 
     /// All the remaining fields, under OpenAI's names or the library's.
     pub fn generate_options(mut self) -> ApiResult<GenerateOptions> {
+        // Editors send one when nothing follows the cursor.
+        self.0.retain(|field, value| field != "suffix" || *value != "");
+        for field in ["max_tokens", "max_completion_tokens", "length"] {
+            match self.0.get(field).and_then(Value::as_u64) {
+                Some(0) => {
+                    let complaint = format!("must be at least 1, and this server's limit is {}", caps::LENGTH);
+                    return Err(ApiError::field(field, "invalid_value", complaint));
+                }
+                length => check_cap(field, length.unwrap_or(0) as usize, caps::LENGTH, "characters")?,
+            }
+        }
         for (synonym, option) in SYNONYMS {
             if let Some(value) = self.0.remove(synonym) {
                 parse::<GenerateOptions>(synonym, json!({option: value}))?;

@@ -78,7 +78,6 @@ impl<'a> Call<'a> {
         // Known sizes are refused before constraints are compiled for them.
         let samples = options.n.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
         check_cap("n", samples, caps::SAMPLES, "samples")?;
-        check_cap("max_tokens", options.length.unwrap_or(0), caps::LENGTH, "characters")?;
         check_cap("min_length", options.min_length.unwrap_or(0), caps::LENGTH, "characters")?;
 
         if options.needs_automaton() {

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use inkloom::model::write_atomically;
@@ -43,14 +43,10 @@ impl Args {
         let started = Instant::now();
         self.options.check()?;
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
-        if let Some(path) = &self.plot {
-            let others = corpus.files().iter().chain(&self.options.valid).chain(&self.options.from_model);
-            plot::check_path(path, others, self.save.force)?;
-            if self.save.output.as_ref().is_some_and(|output| absolute(output).ok() == absolute(path).ok()) {
-                return Err(inkloom::Error::Usage("--plot and -o name the same file".into()).into());
-            }
-        }
         let task = Task { corpus: &corpus, reading: &self.reading, options: &self.options, parent: None, started };
+        if let Some(path) = &self.plot {
+            plot::check_path_for_run(path, task, &self.save)?;
+        }
         let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
         interrupt::defer();
         introduce(&corpus, &run.trainer);

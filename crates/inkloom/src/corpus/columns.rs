@@ -1,5 +1,6 @@
 //! Choosing which columns of a table to learn.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::header::{ANSWER_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
@@ -14,6 +15,8 @@ pub struct Columns {
     pub text: usize,
     pub query: Option<usize>,
     pub label: Option<usize>,
+    /// The other columns of text.
+    left_out: Vec<usize>,
 }
 
 /// A table's columns, with a sample of each one's filled cells.
@@ -26,7 +29,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub fn new(name: &'a str, table: &'a Table, header: &'a Header) -> Self {
         let mut samples: BTreeMap<_, _> = header.names.keys().map(|&column| (column, Vec::new())).collect();
-        let sound_rows = table.sample_from(header.first_data_row).filter(|&row| !header.is_split(table, row));
+        let sound_rows = table.sample_from(header.first_data_row).filter(|&row| !header.is_split(row));
         for (column, cell) in sound_rows.flat_map(|row| row.cells()) {
             samples.entry(column).or_default().push(cell);
         }
@@ -43,7 +46,11 @@ impl<'a> Survey<'a> {
         let free: Vec<usize> = (self.samples.keys().copied())
             .filter(|&column| ![text, query, label].contains(&Some(column)) && self.is_text(column))
             .collect();
-        let named = |names: &[&str]| free.iter().copied().find(|&column| self.is_named(column, names));
+        // Of `instruction` and an optional `input`, the fuller is the query.
+        let named = |names: &[&str]| {
+            let matching = free.iter().copied().filter(|&column| self.is_named(column, names));
+            matching.min_by_key(|column| Reverse(self.samples[column].len()))
+        };
         let sole_or_named = |names| if let [sole] = free[..] { Some(sole) } else { named(names) };
         let must_pair = options.layout == Some(Layout::Pairs);
 
@@ -61,7 +68,8 @@ impl<'a> Survey<'a> {
         };
         let (query, text) = chosen.ok_or_else(|| self.unclear(&free, must_pair))?;
         let detected = || if query.is_some() { Layout::Pairs } else { layout::of_cells(&self.samples[&text]) };
-        Ok(Columns { layout: options.layout.unwrap_or_else(detected), text, query, label })
+        let left_out = free.iter().copied().filter(|&column| column != text && Some(column) != query).collect();
+        Ok(Columns { layout: options.layout.unwrap_or_else(detected), text, query, label, left_out })
     }
 
     /// The choice, with the flags that change it. There is none to make in a table of one column.
@@ -75,7 +83,11 @@ impl<'a> Survey<'a> {
             Some(format!("{role} from column {} ({flag})", self.title(column?)))
         };
         let parts: Vec<String> = roles.into_iter().filter_map(describe).collect();
-        (self.samples.len() > 1).then(|| format!("took {}", parts.join(", ")))
+        let left_out = match &columns.left_out[..] {
+            [] => String::new(),
+            others => format!("; left out the text in {}", self.titles(others)),
+        };
+        (self.samples.len() > 1).then(|| format!("took {}{left_out}", parts.join(", ")))
     }
 
     fn resolve(&self, flag: &str) -> Result<usize> {
@@ -112,6 +124,14 @@ impl<'a> Survey<'a> {
     }
 
     fn unclear(&self, free: &[usize], must_pair: bool) -> Error {
+        let empty: Vec<usize> = self.samples.keys().copied().filter(|column| self.samples[column].is_empty()).collect();
+        if free.len() < 2 && !empty.is_empty() {
+            let advice = "fill it in, or choose from these with --column";
+            return refusal(
+                self.name,
+                format!("there is no text in {}; {advice}: {}", self.titles(&empty), self.listing()),
+            );
+        }
         let richest =
             free.iter().max_by_key(|&&column| self.distinct(column).iter().map(|cell| cell.len()).sum::<usize>());
         let example = richest.map_or("NAME".into(), |&column| self.title(column));
@@ -125,6 +145,11 @@ impl<'a> Survey<'a> {
 
     fn title(&self, column: usize) -> String {
         self.header.names.get(&column).map_or_else(|| (column + 1).to_string(), |name| format!("{name:?}"))
+    }
+
+    fn titles(&self, columns: &[usize]) -> String {
+        let titles: Vec<String> = columns.iter().take(LISTED_COLUMNS).map(|&column| self.title(column)).collect();
+        format!("column{} {}", if columns.len() == 1 { "" } else { "s" }, titles.join(", "))
     }
 
     fn listing(&self) -> String {

@@ -5,17 +5,17 @@ use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
-use super::header::is_usual_name;
-use super::table::Table;
-use super::{commonest, refusal};
+use super::header::{is_flagged, is_usual_name};
+use super::table::{Table, Written};
+use super::{ReadOptions, commonest, refusal};
 use crate::Result;
 
 /// Normalized text holds no carriage return, so this separator leaves every line whole.
 const NO_SEPARATOR: u8 = b'\r';
 
 /// Reads normalized text. Where the file name `promises_tabs`, a single tab settles the separator.
-pub fn read(name: &str, text: &str, promises_tabs: bool) -> Result<Table> {
-    let separator = if promises_tabs && text.contains('\t') { b'\t' } else { choose_separator(text) };
+pub fn read(name: &str, text: &str, promises_tabs: bool, options: &ReadOptions) -> Result<Table> {
+    let separator = if promises_tabs && text.contains('\t') { b'\t' } else { choose_separator(text, options) };
     // Commas and semicolons occur in text, so files that use them need their quotes. Others are often written raw.
     let needs_quoting = matches!(separator, b',' | b';');
     let text = if needs_quoting { unpad_quotes(text, separator) } else { text.into() };
@@ -28,13 +28,16 @@ pub fn read(name: &str, text: &str, promises_tabs: bool) -> Result<Table> {
         ));
     }
     let mut table = Table::default();
-    table.is_delimited = true;
     let (mut reader, mut record) = (reader(&text, separator, stray_quote.is_none()), StringRecord::new());
     while reader.read_record(&mut record).map_err(|error| refusal(name, error))? {
         record.iter().enumerate().try_for_each(|(column, cell)| table.push_cell(name, column, cell))?;
-        table.end_row();
+        table.end_written_row(Written { cells: record.len() as u16, is_spaced: is_spaced(&record) });
     }
     Ok(table)
+}
+
+fn is_spaced(record: &StringRecord) -> bool {
+    record.iter().skip(1).any(|cell| cell.starts_with(' ') && !cell.trim().is_empty())
 }
 
 fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
@@ -48,13 +51,22 @@ fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
 }
 
 /// The separator that gives the most rows one number of cells, unless rows of one cell are commoner.
-fn choose_separator(text: &str) -> u8 {
-    if text.lines().next().is_some_and(is_usual_name) {
+fn choose_separator(text: &str, options: &ReadOptions) -> u8 {
+    let is_name = |cell: &str| is_usual_name(cell) || is_flagged(cell, options);
+    if text.lines().find(|line| !line.trim().is_empty()).is_some_and(is_name) {
         return NO_SEPARATOR;
     }
     let fitness = |separator| {
         let records: Vec<_> = reader(text, separator, separator != b'\t').into_records().take(1000).flatten().collect();
         let width = commonest(records.iter().map(StringRecord::len)).filter(|&width| width > 1)?;
+        let divided: Vec<_> = records.iter().filter(|record| record.len() > 1).collect();
+        // Punctuation is followed by a space, and some rows do without it.
+        let is_punctuation = divided.len() < records.len()
+            && divided.iter().filter(|record| is_spaced(record)).count() * 2 > divided.len();
+        // `1,Hello, world` has a true separator as well.
+        if is_punctuation && divided[0][1].starts_with(' ') && !divided[0].iter().any(is_name) {
+            return None;
+        }
         let even_share = records.iter().filter(|record| record.len() == width).count() * 1000 / records.len();
         // Quotes stay in the cells when those are cut in the wrong places.
         let quotes_left: usize = records.iter().map(|record| record.as_slice().matches('"').count()).sum();

@@ -2,15 +2,24 @@
 
 use super::notes::Notes;
 
-/// What lies between the START and END markers, or all of `text` if it has none.
-pub fn strip_licence<'a>(text: &'a str, notes: &mut Notes) -> &'a str {
+/// What lies between each START marker and its END, or all of `text` if it has none.
+pub fn books<'a>(text: &'a str, notes: &mut Notes) -> Vec<&'a str> {
     const PREAMBLE_LINES: usize = 1000;
-    let Some((_, start)) = find_marker(text, "START OF", PREAMBLE_LINES) else { return text };
-    let rest = &text[start..];
-    let book = find_marker(rest, "END OF", usize::MAX).map_or(rest, |(end, _)| &rest[..end]);
-    let dropped = text[..start].chars().count() + rest[book.len()..].chars().count();
+    let mut next_start = find_marker(text, "START OF", PREAMBLE_LINES);
+    if next_start.is_none() {
+        return vec![text];
+    }
+    let (mut books, mut rest, mut dropped) = (Vec::new(), text, text.chars().count());
+    while let Some((_, start)) = next_start {
+        rest = &rest[start..];
+        next_start = find_marker(rest, "START OF", usize::MAX);
+        let part = next_start.map_or(rest, |(end, _)| &rest[..end]);
+        let book = find_marker(part, "END OF", usize::MAX).map_or(part, |(end, _)| &part[..end]);
+        dropped -= book.chars().count();
+        books.push(book.trim_start_matches('\n'));
+    }
     notes.count("dropped # character(s) of Project Gutenberg licence text", dropped);
-    book.trim_start_matches('\n')
+    books
 }
 
 /// The offsets at which a marker's line starts and ends.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::table::{Row, Table, is_numeric};
+use super::table::{Row, Table, Written, is_numeric};
 use super::{ReadOptions, commonest, normalize};
 
 pub const QUERY_NAMES: &[&str] =
@@ -60,8 +60,8 @@ pub struct Header {
     pub names: BTreeMap<usize, String>,
     pub title_rows: usize,
     pub first_data_row: usize,
-    /// The number of columns that a sound row can fill.
-    width: usize,
+    /// How a sound row of a delimited file is written.
+    sound: Option<Written>,
 }
 
 /// The form in which column names are compared.
@@ -75,63 +75,98 @@ pub fn is_usual_name(cell: &str) -> bool {
     (2..LONGEST_NAME_CHARS).contains(&cell.len()) && lists.concat().contains(&canonical(cell).as_str())
 }
 
+/// Whether a column flag gives this name.
+pub fn is_flagged(cell: &str, options: &ReadOptions) -> bool {
+    options.column_flags().any(|flag| flag.parse::<usize>().is_err() && canonical(flag) == canonical(cell))
+}
+
+/// Whether two cells are column names beyond doubt.
+pub fn are_pair_names(left: &str, right: &str) -> bool {
+    let is_q_and_a = || matches!([&*canonical(left), &*canonical(right)], ["q", "a"] | ["a", "q"]);
+    is_usual_name(left) && is_usual_name(right) || left.len() == 1 && is_q_and_a()
+}
+
 impl Header {
     /// `table` must have a row.
     pub fn find(table: &Table, options: &ReadOptions) -> Self {
         if let Some(names) = &table.names {
-            let names: BTreeMap<_, _> = names.iter().cloned().enumerate().collect();
-            return Self { title_rows: 0, first_data_row: 0, width: names.len(), names };
+            let names = names.iter().cloned().enumerate().collect();
+            return Self { names, title_rows: 0, first_data_row: 0, sound: None };
         }
-        let width = commonest(table.sample_from(0).map(Row::width)).unwrap_or(0);
-        let top: Vec<Row> = table.rows_from(0).take(SEARCHED_ROWS).collect();
-        let below_title = top.iter().position(|row| row.width() >= width).unwrap_or(0);
-        let header = match options.header {
-            Some(false) => None,
-            forced => named_by_flags(&top, options)
-                .or_else(|| with_usual_names(&top, below_title, width))
-                .or_else(|| (forced.is_some() || differs_in_type(table, below_title)).then_some(below_title)),
-        };
-        match header {
+        match locate(table, options) {
             Some(index) => Self {
-                names: top[index].cells().map(|(column, name)| (column, name.to_owned())).collect(),
+                names: table.row(index).cells().map(|(column, name)| (column, name.to_owned())).collect(),
                 title_rows: index,
                 first_data_row: index + 1,
-                width: width.max(top[index].width()),
+                sound: table.row(index).written,
             },
-            None => {
-                let title_rows = if options.header.is_none() { below_title } else { 0 };
-                Self { names: BTreeMap::new(), title_rows, first_data_row: title_rows, width }
-            }
+            None => Self { names: BTreeMap::new(), title_rows: 0, first_data_row: 0, sound: usual_row(table) },
         }
     }
 
-    /// Whether a stray separator has pushed some of the row's text beyond the last column.
-    pub fn is_split(&self, table: &Table, row: Row) -> bool {
-        table.is_delimited && row.width() > self.width
+    /// Whether a stray separator has pushed some of the row beyond the last column.
+    pub fn is_split(&self, row: Row) -> bool {
+        self.sound.zip(row.written).is_some_and(|(sound, written)| {
+            // Empty cells at the end are harmless, unless a comma in a sentence pushed them there.
+            let cells = if written.is_spaced && !sound.is_spaced { written.cells.into() } else { row.width() };
+            cells > sound.cells.into()
+        })
     }
 }
 
-fn named_by_flags(top: &[Row], options: &ReadOptions) -> Option<usize> {
-    let wanted: Vec<String> =
-        options.column_flags().filter(|flag| flag.parse::<usize>().is_err()).map(canonical).collect();
-    top.iter().position(|row| row.cells().any(|(_, cell)| wanted.contains(&canonical(cell))))
+/// Rows without a space after a separator have the say, since the others may all be split.
+fn usual_row(table: &Table) -> Option<Written> {
+    let rows = || table.sample_from(0).filter_map(|row| row.written);
+    let of_all = commonest(rows().map(|row| row.cells.into()))?;
+    let of_unspaced = commonest(rows().filter(|row| !row.is_spaced && row.cells > 1).map(|row| row.cells.into()));
+    Some(Written { cells: of_unspaced.unwrap_or(of_all).min(of_all) as u16, is_spaced: of_unspaced.is_none() })
 }
 
-/// One usual name is enough in the first full row. Further down, where data is likelier, it takes more.
-fn with_usual_names(top: &[Row], below_title: usize, width: usize) -> Option<usize> {
-    let usual_names = |row: &Row| row.cells().filter(|(_, cell)| is_usual_name(cell)).count();
-    let could_be_name = |cell: &str| {
+/// The index of the header's row.
+fn locate(table: &Table, options: &ReadOptions) -> Option<usize> {
+    if options.header == Some(false) {
+        return None;
+    }
+    let width = commonest(table.sample_from(0).map(Row::width))?;
+    let top: Vec<Row> = table.rows_from(0).take(SEARCHED_ROWS).collect();
+    let count = |index: usize, test: &dyn Fn(&str) -> bool| top[index].cells().filter(|(_, cell)| test(cell)).count();
+    let is_named = |index| count(index, &|cell| is_flagged(cell, options)) > 0;
+    let spans_table = |index: usize| top[index].width() >= width || top[index].cells().count() > 1;
+    let mut candidates: Vec<usize> = (0..top.len())
+        .filter(|&index| is_named(index) || spans_table(index))
+        .filter(|&index| are_titles(&top[..index], top[index], width, is_named(index)))
+        .collect();
+    // A narrow row is more likely a title, but is the header if most rows below it are split.
+    candidates.sort_by_key(|&index| top[index].width() < width);
+    let find = |test: &dyn Fn(usize) -> bool| candidates.iter().copied().find(|&index| test(index));
+    find(&is_named)
+        .or_else(|| find(&|index| count(index, &is_usual_name) > 1))
+        .or_else(|| find(&|index| holds_names(top[index]) || differs_in_type(table, index)))
+        .or_else(|| options.header.and(candidates.iter().copied().min()))
+}
+
+/// Whether the rows above `header` look like titles and export details rather than data.
+fn are_titles<'a>(above: &[Row<'a>], header: Row, width: usize, is_named: bool) -> bool {
+    let opening = |row: &Row<'a>| row.cells().next().map_or("", |(_, cell)| cell);
+    let is_remark = |row: &Row<'a>| opening(row).starts_with("# ") || opening(row).ends_with(':');
+    if header.cells().count() > 1 {
+        return above.iter().all(|row| row.cells().count() == 1 || row.width() < width || is_remark(row));
+    }
+    // In one column a title is as wide as the data, so only its wording tells.
+    match above {
+        [title] => is_named || is_remark(title) || title.width() < header.width(),
+        _ => above.iter().skip(1).all(|row| opening(row).contains(['#', ':'])),
+    }
+}
+
+/// One usual name is enough, if the other cells could be names too.
+fn holds_names(row: Row) -> bool {
+    let could_be_name = |cell: &&str| {
         cell.chars().count() < LONGEST_NAME_CHARS && !cell.ends_with(['.', '!', '。', '！']) && !is_numeric(cell)
     };
-    let is_first_header = |row: &Row| {
-        let is_q_and_a = row.cells().map(|(_, cell)| canonical(cell)).eq(["q", "a"]);
-        is_q_and_a || usual_names(row) > 0 && row.cells().all(|(_, cell)| could_be_name(cell))
-    };
-    // In one column a title is as wide as the data, so only its wording tells.
-    let is_preamble = |rows: &[Row]| rows.iter().skip(1).all(|row| row.cell(0).contains(['#', ':']));
-    (top.iter().position(|row| row.width() >= width && usual_names(row) > 1))
-        .or_else(|| is_first_header(&top[below_title]).then_some(below_title))
-        .or_else(|| top.iter().position(is_first_header).filter(|&index| width == 1 && is_preamble(&top[..index])))
+    let cells: Vec<&str> = row.cells().map(|(_, cell)| cell).collect();
+    matches!(cells[..], [left, right] if are_pair_names(left, right))
+        || cells.iter().any(|cell| is_usual_name(cell)) && cells.iter().all(could_be_name)
 }
 
 /// Whether the row has a word above a column of numbers.

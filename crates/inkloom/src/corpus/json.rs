@@ -3,26 +3,28 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::header::canonical;
-use super::refusal;
+use super::header::{canonical, is_flagged};
+use super::notes::Notes;
 use super::table::Table;
+use super::{ReadOptions, refusal};
 use crate::Result;
 
-/// Whether text with no telling file name is a series of JSON objects, or one array.
+const CONVERSATIONS: &str = "this holds conversations as messages with roles, which are not read; save each message \
+    and its reply as a line of {\"question\": ..., \"answer\": ...}, or choose another field with --column";
+
+/// Whether text with no telling file name is wholly objects and arrays, with strings in them, unlike `[1]` or `{}`.
 pub fn is_json(text: &str) -> bool {
-    let mut values = Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    match text.trim_start().chars().next() {
-        Some('{') => values.next().is_some_and(|value| value.is_ok()),
-        Some('[') => values.all(|value| value.is_ok()),
-        _ => false,
-    }
+    let is_record = |value: &str| value.starts_with('{') || value.starts_with('[') && value.contains('"');
+    let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
+    text.trim_start().starts_with(['{', '['])
+        && text.contains('"')
+        && values.all(|value| value.is_ok_and(|value| is_record(value.get())))
 }
 
-pub fn read(name: &str, text: &str) -> Result<Table> {
+pub fn read(name: &str, text: &str, options: &ReadOptions, notes: &mut Notes) -> Result<Table> {
     let invalid =
         |place: &str, error| refusal(name, format!("{place} is not valid JSON ({error}); mend or remove that part"));
     let mut table = Table::default();
@@ -35,9 +37,16 @@ pub fn read(name: &str, text: &str) -> Result<Table> {
         })
     };
     // One record at a time becomes a `Value`, which takes many times the memory of its text.
-    for (index, record) in records(text).map_err(|error| invalid("this", error))?.into_iter().enumerate() {
+    for (index, record) in
+        records(text, options, notes).map_err(|error| invalid("this", error))?.into_iter().enumerate()
+    {
         let mut push = |column, value: &Value| table.push_cell(name, column, &cell(value));
-        match serde_json::from_str(record.get()).map_err(|error| invalid(&format!("record {}", index + 1), error))? {
+        let record =
+            serde_json::from_str(record.get()).map_err(|error| invalid(&format!("record {}", index + 1), error))?;
+        if is_conversation(&record, options) {
+            return Err(refusal(name, CONVERSATIONS));
+        }
+        match record {
             Value::Object(fields) => fields.iter().try_for_each(|(key, value)| push(column_of(key), value))?,
             Value::Array(values) => values.iter().enumerate().try_for_each(|(column, value)| push(column, value))?,
             value => push(column_of("text"), &value)?,
@@ -48,16 +57,39 @@ pub fn read(name: &str, text: &str) -> Result<Table> {
     Ok(table)
 }
 
-/// The top-level values; or the elements of a lone array, which may be the only array in a lone object.
-fn records(text: &str) -> serde_json::Result<Vec<&RawValue>> {
+/// Whether what is to be read from a record is a message with a role, or a list of them.
+fn is_conversation(record: &Value, options: &ReadOptions) -> bool {
+    let is_message = |value: &Value| {
+        [["role", "content"], ["from", "value"]].iter().any(|keys| keys.iter().all(|key| value.get(key).is_some()))
+    };
+    let is_unguided = !options.asks_for_table();
+    let mut fields = record.as_object().into_iter().flatten();
+    is_unguided && (is_message(record) || is_message(&record[0]))
+        || fields.any(|(key, value)| is_message(&value[0]) && (is_unguided || is_flagged(key, options)))
+}
+
+/// The top-level values; or the elements of a lone array, which a lone object may wrap.
+fn records<'a>(text: &'a str, options: &ReadOptions, notes: &mut Notes) -> serde_json::Result<Vec<&'a RawValue>> {
     let values: Vec<&RawValue> = Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?;
     let [lone] = values[..] else { return Ok(values) };
-    let fields: HashMap<String, &RawValue> = serde_json::from_str(lone.get()).unwrap_or_default();
-    let arrays: Vec<_> = fields.into_values().chain([lone]).filter(|value| value.get().starts_with('[')).collect();
-    match arrays[..] {
-        [array] => serde_json::from_str(array.get()),
-        _ => Ok(values),
+    if lone.get().starts_with('[') {
+        return serde_json::from_str(lone.get());
     }
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(lone.get()).unwrap_or_default();
+    let (arrays, others): (Vec<_>, Vec<_>) =
+        fields.iter().map(|(key, value)| (key, value.get())).partition(|(_, value)| value.starts_with('['));
+    let [(array_key, array)] = arrays[..] else { return Ok(values) };
+    // The object is itself the record if the text, or a column that was asked for, lies beside the array.
+    let text_beside: usize =
+        others.iter().filter(|(_, value)| value.starts_with('"')).map(|(_, value)| value.len()).sum();
+    let is_asked_for = |key: &str| is_flagged(key, options) && !array.contains(&format!("{key:?}"));
+    if text_beside >= array.len() || others.iter().any(|(key, _)| is_asked_for(key)) {
+        return Ok(values);
+    }
+    if text_beside > 0 {
+        notes.choice(format!("read only the list {array_key:?} (--column reads a field beside it)"));
+    }
+    serde_json::from_str(array)
 }
 
 /// An array of strings is taken for the lines of one text.

@@ -60,7 +60,7 @@ impl Corpus {
         Reader::new(options)?.read(inputs)
     }
 
-    /// Reads `text` as if it were a `.txt` file.
+    /// Reads `text` as if it were a `.txt` file, except that it is never taken for JSON unless a column is given.
     pub fn from_text(text: &str, options: &ReadOptions) -> Result<Self> {
         Reader::new(options)?.read_text(text)
     }

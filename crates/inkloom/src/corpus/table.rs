@@ -8,18 +8,28 @@ use crate::Result;
 pub struct Table {
     /// Column names, where the format keeps them apart from the rows.
     pub names: Option<Vec<String>>,
-    /// Whether a row with too many cells means that a text was split at a stray separator.
-    pub is_delimited: bool,
     pub empty_rows: usize,
     buffer: String,
     cells: Vec<(u32, Span)>,
     row_ends: Vec<u32>,
+    /// One for each row of a delimited file, and otherwise empty.
+    written: Vec<Written>,
+}
+
+/// How a row of a delimited file was written, which can show that text was split at a stray separator.
+#[derive(Clone, Copy)]
+pub struct Written {
+    /// Empty ones included.
+    pub cells: u16,
+    /// Whether a space follows a separator, as it does in a sentence.
+    pub is_spaced: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     buffer: &'a str,
     cells: &'a [(u32, Span)],
+    pub written: Option<Written>,
 }
 
 impl Table {
@@ -49,12 +59,18 @@ impl Table {
         }
     }
 
+    pub fn end_written_row(&mut self, written: Written) {
+        self.end_row();
+        self.written.resize(self.len(), written);
+    }
+
     pub fn len(&self) -> usize {
         self.row_ends.len()
     }
 
     pub fn row(&self, index: usize) -> Row<'_> {
-        Row { buffer: &self.buffer, cells: &self.cells[self.row_start(index)..self.row_ends[index] as usize] }
+        let cells = &self.cells[self.row_start(index)..self.row_ends[index] as usize];
+        Row { buffer: &self.buffer, cells, written: self.written.get(index).copied() }
     }
 
     pub fn rows_from(&self, first: usize) -> impl Iterator<Item = Row<'_>> {

@@ -10,8 +10,8 @@ use prost::Message;
 use serde_json::json;
 
 use crate::model::{Card, write_atomically};
-use crate::train::check_output;
-use crate::{Model, Result};
+use crate::train::{Checkpoint, check_output};
+use crate::{Error, Model, Result};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.
 const IR_VERSION: i64 = 8;
@@ -31,9 +31,12 @@ impl Model {
         file.encode_to_vec()
     }
 
-    /// Writes [`Self::to_onnx`] atomically: never over one of `inputs`, and over another file only to `replace` it.
+    /// Writes [`Self::to_onnx`] atomically: never over a model or an input, and over another file only to `replace` it.
     pub fn export<'a>(&self, path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
         check_output(path, inputs, replace)?;
+        if Self::load(path).is_ok() || Checkpoint::load(path).is_ok() {
+            return Err(Error::Input(format!("{} holds an inkloom model; choose another name", path.display())));
+        }
         write_atomically(path, &self.to_onnx())
     }
 }

@@ -82,8 +82,9 @@ class Model:
         """Measures how likely a text is.
 
         Args:
-            text: A string, a `pathlib.Path` to read, or an iterable of items (of pairs, if the model learnt pairs).
-            each: Score every line or item by itself. An iterable gets exactly one score for each of its items.
+            text: A string, a `pathlib.Path` to read, or an iterable such as `train` takes as `lines` or `pairs`.
+            each: Score every line or item by itself. An iterable gets exactly one score for each of its items,
+                except the message that opens a chat.
             options: The flags of `inkloom score`.
         """
         layout = options["layout"] = options.get("layout") or (
@@ -94,7 +95,7 @@ class Model:
         elif isinstance(text, os.PathLike):
             source = _sources.files(text)
         else:
-            source = (_sources.pairs if layout in ("pairs", "chat") else _sources.lines)(text, None, layout)
+            source = _sources.lines_or_pairs(text, layout)
         notes, scores = self._native.score(source, each, plain(options))
         if not each:
             return Score(**scores[0][2])
@@ -112,12 +113,12 @@ class Model:
         """The ids of the tokens of `text`: places in `vocabulary`, as an ONNX export takes them."""
         return self._native.encode(text)[1]
 
-    def save(self, path: StrPath) -> None:
-        """Writes the model atomically, replacing any file at `path`."""
-        self._native.save(path)
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Writes the model atomically. Only `force` replaces a file that is not an inkloom model."""
+        self._native.save(path, force)
 
     def export(self, output: StrPath, *, force: bool = False) -> None:
-        """Writes one ONNX file with the vocabulary in its metadata. Only `force` replaces an existing file."""
+        """Writes one ONNX file with the vocabulary in its metadata. Only `force` replaces a file, and never a model."""
         self._native.export(output, force)
 
     @cached_property

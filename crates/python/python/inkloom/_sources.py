@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -33,8 +34,27 @@ def lines(values: Iterable[object], labels: Iterable[object] | None, layout: Lay
         return _items([("", line) for line in texts], labels)
     if labels is not None:
         raise ValueError(f"lines that are read as {layout} cannot have `labels`; give `pairs` instead")
-    # The reader finds the queries, as it would in a file.
-    return text("\n".join(line.rstrip("\r\n") for line in texts))
+    return _items(_turns(texts) if layout == "chat" else [_sides(line) for line in texts], None)
+
+
+def _turns(messages: list[str]) -> list[tuple[str, str]]:
+    """Each message with the one before. Empty ones stay, so that the reader skips and counts them."""
+    spoken = [message for message in messages if message.strip()]
+    return [*pairwise(spoken), *[("", "")] * (len(messages) - len(spoken))]
+
+
+def _sides(line: str) -> tuple[str, str]:
+    query, _, answer = line.strip().partition("\t")
+    return query, "" if "\t" in answer else answer
+
+
+def lines_or_pairs(values: Iterable[object], layout: Layout) -> Source:
+    if layout not in ("pairs", "chat"):
+        return lines(values, None, layout)
+    if isinstance(values, Mapping) or hasattr(values, "itertuples"):
+        return pairs(values, None, layout)
+    values = list(values)
+    return (lines if any(isinstance(value, str | Sample) for value in values) else pairs)(values, None, layout)
 
 
 def pairs(values: Iterable[object], labels: Iterable[object] | None, layout: Layout | None) -> Source:

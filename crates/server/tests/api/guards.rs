@@ -97,7 +97,7 @@ fn sizes_are_capped() {
     let client = Client::of(ServeOptions::default());
     for (fields, blamed) in [
         (json!({"max_tokens": caps::LENGTH + 1}), "max_tokens"),
-        (json!({"length": caps::LENGTH + 1}), "max_tokens"),
+        (json!({"length": caps::LENGTH + 1}), "length"),
         (json!({"min_length": caps::LENGTH + 1}), "min_length"),
         (json!({"prompt": "é".repeat(caps::LENGTH + 1)}), "prompt"),
         (json!({"n": caps::SAMPLES, "temperature": [0, 1], "max_tokens": 1}), "n"),
@@ -128,6 +128,25 @@ fn a_mistake_names_its_field() {
         let reply = client.post("/v1/completions", &json!({"model": "prose", field: 0}));
         assert!(reply.body.contains(&format!("\"{field} must be at least 1")), "{}", reply.body);
     }
+}
+
+#[test]
+fn a_length_of_zero_is_refused_with_the_servers_cap() {
+    let client = Client::of(ServeOptions::default());
+    for field in ["max_tokens", "max_completion_tokens", "length"] {
+        let error = &client.post("/v1/completions", &json!({"model": "prose", field: 0})).json()["error"];
+        assert_eq!(error["param"], field);
+        assert_eq!(
+            error["message"],
+            format!("{field} must be at least 1, and this server's limit is {}", caps::LENGTH)
+        );
+    }
+}
+
+#[test]
+fn an_empty_suffix_counts_as_absent() {
+    let client = Client::of(ServeOptions::default());
+    assert_eq!(client.post("/v1/completions", &json!({"model": "prose", "suffix": "", "max_tokens": 5})).status, 200);
 }
 
 #[test]

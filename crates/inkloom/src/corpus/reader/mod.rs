@@ -10,6 +10,7 @@ use encoding_rs::Encoding;
 use unicode_normalization::UnicodeNormalization;
 
 use super::decode::{decode, normalize, normalize_in_place};
+use super::header::are_pair_names;
 use super::notes::Notes;
 use super::source::{self, Format};
 use super::{Corpus, Items, Layout, ReadOptions, Span, delimited, json, layout, limits, refusal, workbook};
@@ -59,7 +60,9 @@ impl<'a> Reader<'a> {
                 self.add_table(&source.name, &table)?;
             } else {
                 let text = decode(&source.name, bytes, self.encoding, &mut self.notes)?;
-                self.add_text(&source.name, text, source.format)?;
+                let is_json =
+                    source.format == Format::Plain && self.options.layout != Some(Layout::Text) && json::is_json(&text);
+                self.add_text(&source.name, text, if is_json { Format::Json } else { source.format })?;
             }
             self.files.extend(source.path);
         }
@@ -69,7 +72,9 @@ impl<'a> Reader<'a> {
     pub fn read_text(mut self, text: &str) -> Result<Corpus> {
         const NAME: &str = "the text";
         limits::TEXT.check(NAME, text.len() as u64)?;
-        self.add_text(NAME, text.strip_prefix('\u{feff}').unwrap_or(text).to_owned(), Format::Plain)?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let is_json = self.options.asks_for_table() && json::is_json(text);
+        self.add_text(NAME, text.to_owned(), if is_json { Format::Json } else { Format::Plain })?;
         self.finish(NAME)
     }
 
@@ -98,15 +103,20 @@ impl<'a> Reader<'a> {
         let text = normalize_in_place(text);
         let unfenced = strip_code_fence(&text);
         let table = match format {
-            Format::Json => json::read(name, unfenced)?,
-            Format::Plain if self.options.layout != Some(Layout::Text) && json::is_json(&text) => {
-                json::read(name, &text)?
-            }
+            Format::Json => json::read(name, unfenced, self.options, &mut self.notes)?,
+            Format::Plain if self.has_header_of_pairs(&text) => delimited::read(name, &text, true, self.options)?,
             Format::Plain if !self.options.asks_for_table() => return self.add_document(name, text),
-            _ => delimited::read(name, unfenced, format == Format::Tsv)?,
+            _ => delimited::read(name, unfenced, format == Format::Tsv, self.options)?,
         };
         drop(text);
         self.add_table(name, &table)
+    }
+
+    fn has_header_of_pairs(&self, text: &str) -> bool {
+        let first_pair = text.trim_start().lines().next().and_then(|line| layout::split_pair(line.trim()));
+        matches!(self.options.layout, None | Some(Layout::Pairs))
+            && self.options.header != Some(false)
+            && first_pair.is_some_and(|(left, right)| are_pair_names(left, right))
     }
 
     /// Adds nothing, and returns false, if a part is empty.

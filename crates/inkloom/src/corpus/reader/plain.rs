@@ -2,21 +2,23 @@
 
 use super::{EMPTY_FILES, HEADER_NOTE, Reader, trim_document};
 use crate::Result;
-use crate::corpus::header::is_usual_name;
 use crate::corpus::{Items, Layout, Span, gutenberg, layout, limits};
 
 impl Reader<'_> {
     pub(super) fn add_document(&mut self, name: &str, text: String) -> Result<()> {
-        let document = trim_document(gutenberg::strip_licence(&text, &mut self.notes));
-        if document.is_empty() {
+        let books = gutenberg::books(&text, &mut self.notes);
+        let documents: Vec<&str> = books.into_iter().map(trim_document).filter(|book| !book.is_empty()).collect();
+        if documents.is_empty() {
             self.notes.count(EMPTY_FILES, 1);
         } else if self.items.buffer.is_empty() {
             limits::TEXT.check(name, text.len() as u64)?;
-            self.documents.push(Span::locate(document, &text));
+            self.documents.extend(documents.into_iter().map(|document| Span::locate(document, &text)));
             self.items.buffer = text;
         } else {
-            let span = self.store(name, document)?;
-            self.documents.push(span);
+            for document in documents {
+                let span = self.store(name, document)?;
+                self.documents.push(span);
+            }
         }
         Ok(())
     }
@@ -29,12 +31,8 @@ impl Reader<'_> {
         let locate = |part| Span::locate(part, buffer);
         let (mut blank, mut unpaired) = (0, 0);
         let trimmed = document.of(buffer).split('\n').map(str::trim);
-        let mut lines =
-            trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty()).peekable();
-        let names_pair = |line| {
-            layout::split_pair(line).is_some_and(|(query, answer)| is_usual_name(query) && is_usual_name(answer))
-        };
-        if lines.next_if(|line| self.options.header.unwrap_or_else(|| names_pair(line))).is_some() {
+        let mut lines = trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty());
+        if self.options.header == Some(true) && lines.next().is_some() {
             self.notes.choice(HEADER_NOTE.into());
         }
         let mut previous = None;

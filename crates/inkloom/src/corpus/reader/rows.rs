@@ -2,21 +2,28 @@
 
 use super::{EMPTY_FILES, HEADER_NOTE, Reader};
 use crate::Result;
-use crate::corpus::Layout;
 use crate::corpus::columns::Survey;
 use crate::corpus::header::Header;
 use crate::corpus::table::{Row, Table, is_numeric};
+use crate::corpus::{Layout, refusal};
 
 impl Reader<'_> {
     pub(super) fn add_table(&mut self, name: &str, table: &Table) -> Result<()> {
         if table.len() == 0 {
-            self.notes.count(EMPTY_FILES, 1);
+            let all_nested =
+                "skipped # JSON file(s) whose fields are all empty or nested; move the text to a field of its own";
+            self.notes.count(if table.names.is_some() { all_nested } else { EMPTY_FILES }, 1);
             return Ok(());
         }
         let header = Header::find(table, self.options);
         if header.first_data_row == table.len() {
             self.notes.count("skipped # table(s) with a header and no rows", 1);
             return Ok(());
+        }
+        let sample = || table.sample_from(header.first_data_row);
+        if sample().filter(|&row| header.is_split(row)).count() * 2 > sample().count() {
+            let advice = "put quotes around text that holds the separator, or name every column in the first row";
+            return Err(refusal(name, format!("most rows have too many cells; {advice}")));
         }
         let survey = Survey::new(name, table, &header);
         let columns = survey.choose(self.options)?;
@@ -33,7 +40,7 @@ impl Reader<'_> {
         self.notes.count("skipped # row(s) of totals", has_totals.into());
         let mut previous = None;
         for row in (header.first_data_row..table.len() - usize::from(has_totals)).map(|index| table.row(index)) {
-            if header.is_split(table, row) {
+            if header.is_split(row) {
                 self.notes
                     .count("skipped # row(s) with too many cells; put quotes around text that holds the separator", 1);
                 continue;
