@@ -67,7 +67,16 @@ class Features:
         model = self.folder / "footprint.safetensors"
         for name in ("tinyshakespeare.txt", "xiyouji.txt"):
             peak = self.peak_megabytes(
-                "train", self.setup.corpus(name), "-o", model, "--force", *STREAM.split(), "--time", 3
+                "train",
+                self.setup.corpus(name),
+                "-o",
+                model,
+                "--force",
+                *STREAM.split(),
+                "--time",
+                10,
+                "--checkpoint-every",
+                5,
             )
             row(f"Peak memory, training the 2 × 256 LSTM on `{name}`", f"{peak:.0f} MB")
             row(
@@ -147,7 +156,7 @@ class Features:
             assert {city["name"] for city in csv.DictReader(table)}.isdisjoint(self.texts(*towns))
         row("200 novel German towns, as a whole command", f"{1e3 * self.seconds(*towns):.0f} ms")
         for pattern in (".{5,9}burg", "K.*z"):
-            self.against_rejection(model, ["--pattern", pattern], pattern, "-n", 100_000, "--label", "Germany")
+            self.against_rejection(model, ["--pattern", pattern], pattern, "-n", 500_000, "--label", "Germany")
 
         model, _ = self.train(self.setup.corpus("novels/alice.txt"))
         for word in ("Queen", "garden"):

@@ -15,6 +15,10 @@ pub enum Element {
 }
 
 impl Element {
+    pub const fn bytes(self) -> usize {
+        self.words_per_line() * size_of::<u32>() / LANES
+    }
+
     /// The 32-bit words that hold one line.
     pub(crate) const fn words_per_line(self) -> usize {
         match self {

@@ -73,11 +73,12 @@ impl Args {
         }
         drop(display);
 
-        let (model, path) = run.save()?;
+        let ((model, path), progress) = (run.save()?, run.trainer.progress());
+        drop(run);
         if let Some(path) = &self.plot {
             write_atomically(path, plot::loss_curves(&model.card().history).as_bytes())?;
         }
-        let (progress, copied) = (run.trainer.progress(), self.copied(&model));
+        let copied = self.copied(&model);
         let train_loss =
             model.card().history.last().filter(|_| progress.finished).map_or(progress.loss, |point| point.train_loss);
         conclude(&model, &path, Progress { loss: train_loss, ..progress }, copied);

@@ -164,7 +164,7 @@ impl Request {
             } else if demanding {
                 64
             } else {
-                16
+                32
             },
             shape,
             no_repeat: options.no_repeat,

@@ -2,8 +2,8 @@ use inkloom_kernels::{Buffer, Classifier, Element, LANES, Matrix, View, ViewMut,
 
 use super::{Dense, Pass};
 
-/// The logit gradients kept at once, in values: few enough to stay in the last cache.
-const CHUNK_VALUES: usize = 4 << 20;
+/// The logit gradients kept at once, in bytes: few enough to stay in the last cache.
+const CHUNK_BYTES: usize = 8 << 20;
 
 /// `logits = output(projection(x))`, and the cross-entropy of their softmax.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ impl Head {
         let (width, scale) = backward.as_ref().map_or((0, 0.0), |&(_, _, scale)| (outputs, scale));
         self.losses.resize(rows, LANES, Element::F32);
 
-        let chunk_rows = (CHUNK_VALUES / outputs).next_multiple_of(256);
+        let chunk_rows = (CHUNK_BYTES / (outputs * pass.cpu.element().bytes())).next_multiple_of(256);
         for chunk in (0..rows).step_by(chunk_rows).map(|first| first..rows.min(first + chunk_rows)) {
             let x = x.row_range(chunk.clone());
             let projected = Self::project(self.projection, pass, x, &mut self.projected);

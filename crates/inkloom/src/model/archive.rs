@@ -1,17 +1,19 @@
 //! The container of models and checkpoints: safetensors, with one metadata key that holds JSON.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
+use inkloom_kernels::Buffer;
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::layers::Tensor;
 use crate::{Error, Result};
 
 const KEY: &str = "inkloom";
@@ -33,69 +35,77 @@ struct Envelope {
     content: Value,
 }
 
-pub(crate) struct Array<'a> {
-    dtype: Dtype,
-    shape: Vec<usize>,
-    bytes: Cow<'a, [u8]>,
+/// Borrowed, so that writing a file takes no second copy of a run's state.
+#[derive(Clone, Copy)]
+pub(crate) enum Array<'a> {
+    Weights(&'a Tensor, &'a Buffer),
+    Flat(&'a [f32]),
+    Hashes(&'a [u64]),
 }
 
-impl<'a> Array<'a> {
-    pub fn floats(shape: Vec<usize>, values: &[f32]) -> Self {
-        Self { dtype: Dtype::F32, shape, bytes: bytemuck::cast_slice(values).to_vec().into() }
+impl Array<'_> {
+    fn dtype_and_shape(self) -> (Dtype, Vec<usize>) {
+        match self {
+            Self::Weights(tensor, _) => (Dtype::F32, tensor.shape()),
+            Self::Flat(values) => (Dtype::F32, vec![values.len()]),
+            Self::Hashes(hashes) => (Dtype::U64, vec![hashes.len()]),
+        }
     }
 
-    pub fn flat(values: &'a [f32]) -> Self {
-        Self { dtype: Dtype::F32, shape: vec![values.len()], bytes: bytemuck::cast_slice(values).into() }
-    }
-
-    pub fn hashes(values: &'a [u64]) -> Self {
-        Self { dtype: Dtype::U64, shape: vec![values.len()], bytes: bytemuck::cast_slice(values).into() }
-    }
-}
-
-impl safetensors::View for &Array<'_> {
-    fn dtype(&self) -> Dtype {
-        self.dtype
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    fn data(&self) -> Cow<'_, [u8]> {
-        Cow::Borrowed(&self.bytes)
-    }
-
-    fn data_len(&self) -> usize {
-        self.bytes.len()
+    fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Self::Weights(tensor, buffer) => take(bytemuck::cast_slice(&tensor.read(buffer))),
+            Self::Flat(values) => take(bytemuck::cast_slice(values)),
+            Self::Hashes(hashes) => take(bytemuck::cast_slice(hashes)),
+        }
     }
 }
 
-fn checksum(content: &Value, mut arrays: Vec<(&str, &[u8])>) -> String {
+/// Of the content, and then of the arrays in the order of their names.
+fn checksum<T>(content: &Value, mut arrays: Vec<(&str, T)>, add: impl Fn(T, &mut Xxh3)) -> String {
     arrays.sort_unstable_by_key(|&(name, _)| name);
     let mut hasher = Xxh3::new();
     hasher.update(content.to_string().as_bytes());
-    arrays.iter().for_each(|(_, bytes)| hasher.update(bytes));
+    arrays.into_iter().for_each(|(_, array)| add(array, &mut hasher));
     format!("{:016x}", hasher.digest())
 }
 
-pub(crate) fn serialize(kind: Kind, content: &impl Serialize, arrays: &[(String, Array)]) -> Vec<u8> {
-    let content = serde_json::to_value(content).expect("plain data");
-    let checksum = checksum(&content, arrays.iter().map(|(name, array)| (name.as_str(), &*array.bytes)).collect());
-    let envelope = Envelope { format_version: FORMAT_VERSION, kind, checksum, content };
-    let metadata = [(KEY.to_owned(), serde_json::to_string(&envelope).expect("plain data"))];
-    safetensors::serialize(arrays.iter().map(|(name, array)| (name, array)), Some(metadata.into()))
-        .expect("the limits keep the header small")
+pub(crate) fn write(
+    kind: Kind,
+    content: &impl Serialize,
+    mut arrays: Vec<(&str, Array)>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let content = serde_json::to_value(content)?;
+    let checksum = checksum(&content, arrays.clone(), |array, hasher| array.with_bytes(|bytes| hasher.update(bytes)));
+    let envelope = serde_json::to_string(&Envelope { format_version: FORMAT_VERSION, kind, checksum, content })?;
+
+    // The widest elements go first, after a padded header, so that all are aligned.
+    arrays.sort_by_key(|(_, array)| !matches!(array, Array::Hashes(_)));
+    let mut end = 0;
+    let place = |&(name, array): &(&str, Array)| {
+        let ((dtype, shape), start) = (array.dtype_and_shape(), end);
+        end += shape.iter().product::<usize>() * dtype.bitsize() / 8;
+        (name.to_owned(), TensorInfo { dtype, shape, data_offsets: (start, end) })
+    };
+    let header = Metadata::new(Some([(KEY.to_owned(), envelope)].into()), arrays.iter().map(place).collect());
+    let mut header = serde_json::to_vec(&header.map_err(io::Error::other)?)?;
+    header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+    out.write_all(&(header.len() as u64).to_le_bytes())?;
+    out.write_all(&header)?;
+    arrays.iter().try_for_each(|(_, array)| array.with_bytes(|bytes| out.write_all(bytes)))
+}
+
+/// Replaces the file at `path` with what `write` writes, or leaves it as it was.
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<()>) -> Result<()> {
+    AtomicWriteFile::open(path)
+        .and_then(|mut file| write(&mut file).and_then(|()| file.commit()))
+        .map_err(Error::io(path))
 }
 
 /// Replaces the file at `path` with `bytes`, or leaves it as it was.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(bytes)?;
-        file.commit()
-    };
-    write().map_err(Error::io(path))
+    replace(path, |file| file.write_all(bytes))
 }
 
 /// The bytes of a file, or just its first ones if those show that it is foreign.
@@ -200,7 +210,8 @@ impl<'a> Archive<'a> {
     /// Checked last, since other faults have more to say.
     pub fn verify(&self) -> Result<(), String> {
         let arrays = self.tensors.iter().map(|(name, tensor)| (name, tensor.data())).collect();
-        let matches = checksum(&self.envelope.content, arrays) == self.envelope.checksum;
+        let matches =
+            checksum(&self.envelope.content, arrays, |bytes, hasher| hasher.update(bytes)) == self.envelope.checksum;
         if matches { Ok(()) } else { Err(damaged("its checksum does not match")) }
     }
 }

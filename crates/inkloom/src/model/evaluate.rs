@@ -6,7 +6,8 @@ use crate::layers::Pass;
 use crate::tokens::Token;
 
 const LANES_PER_THREAD: usize = 24;
-const STEPS: usize = 32;
+/// Few, since these activations come on top of a training run's.
+const STEPS: usize = 8;
 
 impl Network {
     /// The summed loss of each span. Only text before a target is ever shown.

@@ -1,11 +1,15 @@
 //! The model file. `docs/model-file.md` describes it.
 
+use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use inkloom_kernels::Buffer;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{self, Archive, Array, Kind, damaged};
 use super::{Card, Fingerprints, Model};
+use crate::layers::Tensors;
 use crate::{Error, Result};
 
 const FINGERPRINTS: &str = "fingerprints";
@@ -17,16 +21,30 @@ struct Content {
     fingerprint_span: Option<usize>,
 }
 
+/// A model as JSON and arrays, which a checkpoint holds too.
+pub(crate) fn stored<'a>(
+    card: Card,
+    tensors: &'a Tensors,
+    values: &'a Buffer,
+    fingerprints: Option<&'a Arc<Fingerprints>>,
+) -> (serde_json::Value, Vec<(&'a str, Array<'a>)>) {
+    let weights = tensors.iter().map(|tensor| (tensor.name.as_str(), Array::Weights(tensor, values)));
+    let arrays = weights.chain(fingerprints.map(|known| (FINGERPRINTS, Array::Hashes(&known.hashes)))).collect();
+    let content = Content { card, fingerprint_span: fingerprints.map(|known| known.span) };
+    (serde_json::to_value(content).expect("plain data"), arrays)
+}
+
 impl Model {
     /// The contents of the model's file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (content, arrays) = self.stored();
-        archive::serialize(Kind::Model, &content, &arrays)
+        let mut bytes = Vec::new();
+        self.write(&mut bytes).expect("writing to memory cannot fail");
+        bytes
     }
 
     /// Writes the model atomically, replacing any file at `path`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        archive::write_atomically(path.as_ref(), &self.to_bytes())
+        archive::replace(path.as_ref(), |file| self.write(file))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -49,16 +67,9 @@ impl Model {
         Ok(model)
     }
 
-    /// The model as JSON and arrays, which a checkpoint holds too.
-    pub(crate) fn stored(&self) -> (serde_json::Value, Vec<(String, Array<'_>)>) {
-        let mut arrays: Vec<_> = self
-            .weights()
-            .map(|weight| (weight.name.to_owned(), Array::floats(weight.shape, &weight.values)))
-            .collect();
-        arrays.extend(self.fingerprints().map(|known| (FINGERPRINTS.to_owned(), Array::hashes(&known.hashes))));
-        let content =
-            Content { card: self.card().clone(), fingerprint_span: self.fingerprints().map(|known| known.span) };
-        (serde_json::to_value(content).expect("plain data"), arrays)
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let (content, arrays) = stored(self.card().clone(), &self.0.tensors, self.values(), self.fingerprints());
+        archive::write(Kind::Model, &content, arrays, out)
     }
 
     pub(crate) fn restore(content: serde_json::Value, archive: &Archive) -> Result<Self, String> {

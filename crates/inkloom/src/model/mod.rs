@@ -16,6 +16,7 @@ use inkloom_kernels::{Buffer, Cpu, Format};
 pub use architecture::{Architecture, ModelKind};
 pub use archive::{FORMAT_VERSION, write_atomically};
 pub use card::{Card, CurvePoint, LabelCount};
+pub(crate) use file::stored;
 pub(crate) use fingerprints::{Fingerprints, item_hash, span_hash};
 pub(crate) use network::Network;
 
@@ -73,6 +74,10 @@ impl Model {
 
     pub(crate) fn values(&self) -> &Buffer {
         &self.0.values
+    }
+
+    pub(crate) fn into_values(self) -> Buffer {
+        Arc::try_unwrap(self.0).map_or_else(|shared| shared.values.clone(), |parts| parts.values)
     }
 
     /// What a network needs to run this model with weights in `format`.

@@ -1,6 +1,6 @@
 //! A network: branches side by side, dropout on their features, and an output layer.
 
-use inkloom_kernels::{Buffer, Element, Matrix, ViewMut, Write};
+use inkloom_kernels::{Buffer, Element, Matrix, View, ViewMut, Write};
 
 use super::branches::{ConvBranch, RecurrentBranch};
 use super::{Architecture, ModelKind};
@@ -20,7 +20,6 @@ pub(crate) struct Network {
     width: usize,
     features: Matrix,
     d_features: Matrix,
-    /// The rows of `features` that predict something.
     selected: Matrix,
     d_selected: Matrix,
 }
@@ -86,35 +85,33 @@ impl Network {
         self.head.logits(pass, self.features.view())
     }
 
-    fn select(&mut self, pass: Pass, batch: &Batch) {
-        let selected = self.selected.resize(batch.outputs.len(), self.width, pass.cpu.element());
-        pass.cpu.gather(self.features.view(), |n| batch.outputs[n] as usize, selected, Write::Set);
+    /// The rows of `features` that predict something.
+    fn select<'a>(pass: Pass, batch: &Batch, features: &'a Matrix, selected: &'a mut Matrix) -> View<'a> {
+        let features = features.view();
+        if features.rows() == batch.outputs.len() {
+            return features;
+        }
+        let rows = selected.resize(batch.outputs.len(), features.width(), pass.cpu.element());
+        pass.cpu.gather(features, |n| batch.outputs[n] as usize, rows, Write::Set);
+        selected.view()
     }
 
     /// The loss of each target.
     pub fn losses(&mut self, pass: Pass, batch: &Batch) -> impl Iterator<Item = f32> + use<'_> {
         self.forward(pass, batch);
-        self.select(pass, batch);
-        self.head.losses(pass, self.selected.view(), &batch.targets, None)
+        self.head.losses(pass, Self::select(pass, batch, &self.features, &mut self.selected), &batch.targets, None)
     }
 
     /// Returns the sum of the losses, and adds `scale` times its gradient to `gradients`.
     pub fn learn(&mut self, pass: Pass, batch: &Batch, scale: f32, gradients: &mut Buffer) -> f64 {
         self.forward(pass, batch);
-        self.select(pass, batch);
-        let mut d_selected = self.d_selected.resize(batch.outputs.len(), self.width, Element::F32);
-        let backward = Some((&mut *gradients, d_selected.reborrow(), scale));
-        let loss = self.head.losses(pass, self.selected.view(), &batch.targets, backward).map(f64::from).sum();
-
-        let outputs = self.features.view().rows();
-        if outputs == batch.outputs.len() {
-            std::mem::swap(&mut self.d_selected, &mut self.d_features);
-        } else {
-            pass.cpu.scatter(
-                d_selected.view(),
-                |n| batch.outputs[n] as usize,
-                zeroed(&mut self.d_features, outputs, self.width),
-            );
+        let (outputs, x) = (self.features.view().rows(), Self::select(pass, batch, &self.features, &mut self.selected));
+        let d_x = if x.rows() == outputs { &mut self.d_features } else { &mut self.d_selected };
+        let backward = Some((&mut *gradients, d_x.resize(x.rows(), self.width, Element::F32), scale));
+        let loss = self.head.losses(pass, x, &batch.targets, backward).map(f64::from).sum();
+        if x.rows() < outputs {
+            let d_features = zeroed(&mut self.d_features, outputs, self.width);
+            pass.cpu.scatter(self.d_selected.view(), |n| batch.outputs[n] as usize, d_features);
         }
         pass.drop_out(self.d_features.view_mut(), FEATURE_DROPOUT_SITE);
 

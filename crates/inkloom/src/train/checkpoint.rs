@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::trainer::Ledger;
 use super::{Settings, Task, Trainer};
 use crate::model::archive::{self, Archive, Array, Kind, damaged};
+use crate::model::stored;
 use crate::{Error, Model, Result, limits};
 
 /// The arrays besides the model's own. They are flat, and padded as in memory.
@@ -71,21 +72,20 @@ impl Checkpoint {
 }
 
 impl Trainer {
-    /// The contents of a checkpoint file.
-    pub fn checkpoint(&mut self) -> Vec<u8> {
+    /// Writes a checkpoint atomically.
+    pub fn save_checkpoint(&mut self, path: &Path) -> Result<()> {
         let mut carried = Vec::new();
         for state in self.network.carried().map(|layer| layer.state.view()) {
             (0..state.rows()).for_each(|row| carried.extend(state.values(row)));
         }
-        let model = self.model_with(&self.values, false);
-        let (model, mut arrays) = model.stored();
+        let (model, mut arrays) = stored(self.card.clone(), &self.tensors, &self.values, self.fingerprints.as_ref());
         let buffers = [&self.average, &self.kept].into_iter().chain(&self.optimizer.state).map(Buffer::values);
         arrays.extend(
             BUFFERS
                 .into_iter()
                 .zip(buffers)
                 .chain([(CARRIED, &*carried)])
-                .map(|(name, values)| (name.to_owned(), Array::flat(values))),
+                .map(|(name, values)| (name, Array::Flat(values))),
         );
         let (text_hash, asked) = (self.text_hash.clone(), self.asked.clone());
         let content = Content {
@@ -96,7 +96,7 @@ impl Trainer {
             gauge_hash: self.gauge.text_hash(),
             asked,
         };
-        archive::serialize(Kind::Checkpoint, &content, &arrays)
+        archive::replace(path, |file| archive::write(Kind::Checkpoint, &content, arrays, file))
     }
 
     /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.

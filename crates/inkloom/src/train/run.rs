@@ -7,7 +7,7 @@ use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Task, Trainer};
-use crate::model::{CurvePoint, write_atomically};
+use crate::model::CurvePoint;
 use crate::{Error, Model, Result};
 
 const EXTENSION: &str = "safetensors";
@@ -169,7 +169,7 @@ impl Run {
 
     fn write_checkpoint(&mut self) -> Result<()> {
         self.checkpointed = Instant::now();
-        write_atomically(&checkpoint_of(&self.output), &self.trainer.checkpoint())
+        self.trainer.save_checkpoint(&checkpoint_of(&self.output))
     }
 
     /// Saves the model, and says where.

@@ -1,5 +1,6 @@
 //! The training loop's body. Its caller owns the loop, and with it progress, interrupts and saving.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use inkloom_kernels::{Buffer, Cpu, Format};
@@ -12,7 +13,7 @@ use super::split::Split;
 use super::{Settings, Task};
 use crate::batch::Batch;
 use crate::layers::{Dropout, Packs, Pass, Tensors};
-use crate::model::{Card, CurvePoint, Model, Network};
+use crate::model::{Card, CurvePoint, Fingerprints, Model, Network};
 use crate::random::{Purpose, hash};
 use crate::{Error, Result};
 
@@ -68,8 +69,8 @@ pub(super) struct Ledger {
 pub struct Trainer {
     pub(super) cpu: Cpu,
     pub(super) settings: Settings,
-    /// The model that the run began with, for its card and fingerprints.
-    pub(super) origin: Model,
+    pub(super) card: Card,
+    pub(super) fingerprints: Option<Arc<Fingerprints>>,
     pub(super) text_hash: String,
     pub(super) asked: String,
     pub(super) ledger: Ledger,
@@ -83,7 +84,7 @@ pub struct Trainer {
     /// What earlier sittings add to the run's clock.
     pub(super) seconds_before: f64,
     gradients: Buffer,
-    tensors: Tensors,
+    pub(super) tensors: Tensors,
     packs: Packs,
     pub(super) gauge: Gauge,
     characters_per_token: f64,
@@ -116,7 +117,6 @@ impl Trainer {
             text_hash: task.text_hash(),
             asked: task.asked(),
             ledger: Ledger::default(),
-            values: origin.values().clone(),
             average: origin.values().clone(),
             kept: origin.values().clone(),
             optimizer: Optimizer::new(settings.optimizer, &tensors),
@@ -131,14 +131,16 @@ impl Trainer {
             seconds_reading: task.started.elapsed().as_secs_f64(),
             cpu,
             settings,
-            origin,
+            card: card.clone(),
+            fingerprints: origin.fingerprints().cloned(),
+            values: origin.into_values(),
             network,
             tensors,
         }
     }
 
     pub fn card(&self) -> &Card {
-        self.origin.card()
+        &self.card
     }
 
     pub fn settings(&self) -> &Settings {
@@ -193,7 +195,7 @@ impl Trainer {
         let loss = nats / targets.max(1) as f64;
         let norm = cpu.sum_of_squares(gradients.view(gradients.all())).sqrt();
         if ledger.progress.steps == 0 {
-            ledger.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.origin.card().vocabulary.size() as f64).ln());
+            ledger.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.card.vocabulary.size() as f64).ln());
         }
         ledger.progress.steps += 1;
         if !(loss <= ledger.worst_loss && norm.is_finite()) {
@@ -329,13 +331,9 @@ impl Trainer {
         Ok(Some(point))
     }
 
-    pub(super) fn model_with(&self, values: &Buffer, int8: bool) -> Model {
+    fn model_with(&self, values: &Buffer, int8: bool) -> Model {
         let (history, finished) = (self.ledger.history.clone(), self.ledger.progress.finished);
-        Model::new(
-            Card { history, finished, int8, ..self.card().clone() },
-            values.clone(),
-            self.origin.fingerprints().cloned(),
-        )
+        Model::new(Card { history, finished, int8, ..self.card().clone() }, values.clone(), self.fingerprints.clone())
     }
 
     /// The weights of this moment, unmeasured: cheap enough to show samples from.
@@ -347,13 +345,18 @@ impl Trainer {
     pub fn model(&mut self) -> Model {
         self.cpu.clone().run(|| {
             let unmeasured = !self.ledger.progress.finished;
+            if self.ledger.progress.finished {
+                // Makes room for the model.
+                (self.gradients, self.network) = (Buffer::default(), self.card.network().0);
+            }
             let is_better = unmeasured && self.measure().is_some_and(|loss| self.improves(loss));
+            let mut packs = std::mem::take(&mut self.packs);
             let values = if is_better { self.candidate() } else { &self.kept };
-            let mut packs = Packs::default();
             let [wide, narrow] = [self.cpu.format(), Format::Int8].map(|format| {
                 packs.pack_forward(&self.cpu, &self.tensors, values, format);
                 self.gauge.quick_loss(Pass { cpu: &self.cpu, values, packs: &packs, dropout: None })
             });
+            drop(packs);
             self.model_with(values, (narrow - wide).abs() < 0.005)
         })
     }
