@@ -37,7 +37,9 @@ fn novel_items_differ_from_a_parents_whatever_the_case_or_label() {
     folder.run("train new.csv --column text --label-column kind --from model --steps 2 -o tuned").succeeds();
     assert_eq!(folder.run("generate tuned --novel --pattern [ab]{2} --seed 1").output(), "bb\n");
     folder.run("generate tuned --novel --pattern [ab]{2} -n 5").refuses(1, &["only 1", "5"]);
-    folder.run("generate tuned --novel --pattern [ab]{2} --no-repeat 1").refuses(1, &["0 of 1 novel", "--no-repeat"]);
+    folder
+        .run("generate tuned --novel --pattern [ab]{2} --no-repeat 1 --seed 1")
+        .refuses(1, &["0 of 1 novel", "--no-repeat"]);
 }
 
 #[test]

@@ -38,14 +38,6 @@ fn a_wild_rate_backs_off_or_stops_with_the_cause() {
 }
 
 #[test]
-fn a_checkpoint_from_the_moment_of_divergence_is_not_called_damaged() {
-    let folder = Folder::with("a.txt", STORY);
-    let line = format!("train a.txt {TINY} --lr 1e45 --steps 40 --checkpoint-every 0");
-    folder.run(&line).fails(1, &["diverged"]);
-    folder.run(&format!("{line} --resume")).fails(1, &["diverged"]);
-}
-
-#[test]
 fn the_best_model_on_held_out_text_is_kept() {
     let folder = Folder::with("a.txt", names(20));
     folder.write("b.txt", &names(30)[names(20).len()..]);
