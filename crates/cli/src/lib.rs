@@ -3,6 +3,7 @@
 mod commands;
 mod interrupt;
 mod progress;
+mod ranks;
 mod terminal;
 
 use std::ffi::OsString;
@@ -65,7 +66,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     interrupt::install();
     let outcome = match command {
-        Command::Train(args) => args.run(),
+        Command::Train(args) => ranks::with_team(|team| args.run(team)),
         Command::Generate(args) => args.run(),
         Command::Reply(args) => args.run(),
         Command::Fill(args) => args.run(),

@@ -1,7 +1,6 @@
 //! Trains, and writes out what another program needs to repeat the run. `bench/keras_parity.py` reads it.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use clap::Parser;
 use inkloom::batch::Input;
@@ -22,7 +21,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let Arguments { text, folder, options } = Arguments::parse();
     let reading = ReadOptions { layout: Some(Layout::Text), ..Default::default() };
     let corpus = Corpus::read(&[text], &reading)?;
-    let task = Task { corpus: &corpus, reading: &reading, options: &options, parent: None, started: Instant::now() };
+    let task = Task::new(&corpus, &reading, &options);
 
     let mut trainer = Trainer::new(task)?;
     trainer.preview().save(folder.join("start.safetensors"))?;

@@ -20,6 +20,7 @@ pub mod corpus;
 mod error;
 mod export;
 pub mod generate;
+mod groups;
 mod layers;
 pub mod limits;
 pub mod model;

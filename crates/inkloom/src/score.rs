@@ -81,7 +81,7 @@ impl Model {
         }
         let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
         let given = card.label(options.label.as_deref())?;
-        let data = Dataset::for_scoring(corpus, card.layout, &card.vocabulary, |own| {
+        let data = Dataset::for_scoring(&cpu, corpus, card.layout, &card.vocabulary, |own| {
             own.map_or(given, |index| labels[index as usize])
         });
         let (mut network, _) = card.network();
@@ -95,18 +95,16 @@ impl Model {
             if spans.is_empty() {
                 break;
             }
-            let losses =
-                cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &card.architecture, &data.tokens, &spans));
+            let losses = cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &card.architecture, &data, &spans));
             items.into_iter().zip(losses).for_each(|(item, loss)| nats[item] += loss);
         }
         // A model that dropped rare characters has learnt to expect the unknown token, which leaves open which one it is.
         let surcharge = if card.counts[usize::from(UNKNOWN)] > 0 { f64::from(char::MAX as u32).ln() } else { 0.0 };
         let score = |(&span, nats): (&Span, f64)| {
-            let tokens = data.predicted(span);
-            let unknown =
-                data.tokens[span.start..span.predicted().end].iter().filter(|&&token| token == UNKNOWN).count();
-            let nats = nats + surcharge * tokens.iter().filter(|&&token| token == UNKNOWN).count() as f64;
-            Score::new(nats, card.vocabulary.characters_in(tokens), tokens.len(), unknown)
+            let is_unknown = |&token: &_| token == UNKNOWN;
+            let nats = nats + surcharge * data.predicted(span).filter(is_unknown).count() as f64;
+            let unknown = data.all_of(span).filter(is_unknown).count();
+            Score::new(nats, data.characters(span, &card.vocabulary), span.predicted().len(), unknown)
         };
         Ok(data.spans.iter().zip(nats).map(score).collect())
     }

@@ -1,7 +1,5 @@
 //! The five models from the outside: their examples, first weights, training and files.
 
-use std::time::Instant;
-
 use inkloom::generate::Finish;
 use inkloom::tokens::{EMPTY, END, Token, TokenKind};
 use inkloom::train::{OptimizerKind, Recipe, Schedule, Task, Trainer};
@@ -49,7 +47,7 @@ fn small(kind: ModelKind, steps: usize) -> TrainOptions {
 
 fn trainer(corpus: &Corpus, options: &TrainOptions) -> Trainer {
     let reading = &ReadOptions::default();
-    Trainer::new(Task { corpus, reading, options, parent: None, started: Instant::now() }).unwrap()
+    Trainer::new(Task::new(corpus, reading, options)).unwrap()
 }
 
 fn weights(model: &Model) -> Vec<(String, Vec<usize>, Vec<f32>)> {

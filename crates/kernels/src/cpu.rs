@@ -11,15 +11,14 @@ use crate::{Element, Format, Isa};
 #[derive(Clone, Debug)]
 pub struct Cpu {
     pub(crate) isa: Isa,
-    element: Element,
+    format: Format,
     pool: Option<Arc<ThreadPool>>,
 }
 
 impl Cpu {
-    /// Computes on the calling thread, with bf16 products if `narrow` is set and the CPU has them.
+    /// Computes on the calling thread, in [`Isa::narrow_format`] if `narrow` is set.
     pub fn new(isa: Isa, narrow: bool) -> Self {
-        let element = if narrow && isa.has_bf16() { Element::Bf16 } else { Element::F32 };
-        Self { isa, element, pool: None }
+        Self { isa, format: if narrow { isa.narrow_format() } else { Format::F32 }, pool: None }
     }
 
     /// The same, on a pool of its own.
@@ -43,12 +42,12 @@ impl Cpu {
 
     /// What activations are stored as.
     pub fn element(&self) -> Element {
-        self.element
+        if self.format == Format::F32 { Element::F32 } else { Element::Bf16 }
     }
 
-    /// The weight format that multiplies those activations without conversion.
+    /// What products multiply.
     pub fn format(&self) -> Format {
-        self.element.into()
+        self.format
     }
 
     /// Runs `work` on one of the pool's threads, from where kernels start the others soonest.
@@ -56,6 +55,14 @@ impl Cpu {
         match &self.pool {
             Some(pool) => pool.install(work),
             None => work(),
+        }
+    }
+
+    /// The result of `task` for each item, spread over the threads.
+    pub fn map<T: Sync, R: Send>(&self, items: &[T], task: impl Fn(&T) -> R + Send + Sync) -> Vec<R> {
+        match &self.pool {
+            Some(pool) if items.len() > 1 => pool.install(|| items.par_iter().with_max_len(1).map(task).collect()),
+            _ => items.iter().map(task).collect(),
         }
     }
 

@@ -66,8 +66,8 @@ impl Cpu {
 
     /// Zeroes each value with probability `rate` and scales the rest to keep the mean.
     ///
-    /// The mask is a hash of `key`, row and column, so the same call masks the gradient.
-    pub fn dropout(&self, x: ViewMut, rate: f32, key: u64) {
+    /// The mask is a hash of `key(row)` and the column, so the same call masks the gradient.
+    pub fn dropout(&self, x: ViewMut, rate: f32, key: impl Fn(usize) -> u64 + Send + Sync) {
         if rate == 0.0 {
             return;
         }
@@ -75,7 +75,7 @@ impl Cpu {
         self.for_rows([x], |rows, [mut x]| {
             let lines = x.lines;
             vectorized!(self.isa, simd => for (index, row) in rows.enumerate() {
-                let mixed = (key ^ row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                let mixed = key(row).wrapping_mul(0x9e37_79b9_7f4a_7c15);
                 let row_key = ((mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32;
                 let counters = u32x16::from_fn(simd, |lane| lane as u32) + row_key;
                 let mut x = x.row_mut(index);

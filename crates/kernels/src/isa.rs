@@ -2,6 +2,8 @@
 
 use fearless_simd::Level;
 
+use crate::Format;
+
 /// An instruction set that this machine has. Holding one is the proof.
 #[derive(Clone, Copy, Debug)]
 pub struct Isa {
@@ -44,8 +46,14 @@ impl Isa {
         }
     }
 
-    pub fn has_bf16(self) -> bool {
-        self.bf16
+    /// The fastest numbers that are precise enough to train with.
+    pub fn narrow_format(self) -> Format {
+        match self.level {
+            _ if self.bf16 => Format::Bf16,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) | Level::Avx512(_) => Format::Int16,
+            _ => Format::F32,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! Every kernel is a method of [`Cpu`] that works on whole matrices. Three rules keep them short:
 //!
 //! - Widths are multiples of [`LANES`], so no loop has a tail. Callers pad with zeros.
-//! - A matrix holds f32 or bf16, and any kernel takes either. Sums are always f32.
+//! - A matrix holds f32 or bf16, and any kernel takes either. Sums are f32, or exact.
 //! - Threads own disjoint parts of the output, so results do not depend on their number.
 
 mod cells;

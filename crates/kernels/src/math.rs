@@ -4,11 +4,11 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 
 /// `exp` is flat below this, where it is about to become denormal.
 pub(crate) const EXP_FLOOR: f32 = -87.0;
+/// Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+pub(crate) const ROUNDER: f32 = 12_582_912.0;
 
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     // A minimax fit of 2^f on [-1/2, 1/2], exact at 0, highest power first.
     #[allow(clippy::approx_constant, reason = "the fit's slope is not quite ln 2")]
     const POWER_OF_TWO: [f32; 6] = [0.001_326_472, 0.009_671_516, 0.055_507_36, 0.240_222_2, 0.693_147, 1.0];

@@ -84,7 +84,7 @@ impl Training {
             if let Some(parent_file) = &parent_file {
                 save.output.iter().chain(&plot).try_for_each(|path| check_output(path, [parent_file], true))?;
             }
-            let task = Task { corpus: &corpus, reading: &reading, options: &options, parent: parent.as_ref(), started };
+            let task = Task { parent: parent.as_ref(), started, ..Task::new(&corpus, &reading, &options) };
             if let Some(path) = &plot {
                 plot::check_path_for_run(path, task, &save)?;
             }

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use inkloom::model::write_atomically;
+use inkloom::model::{CurvePoint, write_atomically};
 use inkloom::tokens::UNKNOWN;
-use inkloom::train::{Progress, Run, SaveOptions, Task, Trainer};
+use inkloom::train::{Progress, Run, SaveOptions, Task, Team, Trainer};
 use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions, plot};
 use serde_json::json;
 
@@ -40,29 +40,30 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, team: Team) -> Outcome {
         let started = Instant::now();
         self.options.check()?;
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
-        let task = Task { corpus: &corpus, reading: &self.reading, options: &self.options, parent: None, started };
+        let task = Task { started, team, ..Task::new(&corpus, &self.reading, &self.options) };
         if let Some(path) = &self.plot {
             plot::check_path_for_run(path, task, &self.save)?;
         }
         let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
         interrupt::defer();
-        introduce(&corpus, &run.trainer);
+        if !team.leads() {
+            drop(corpus);
+            learn(&mut run, team, |_, _| ())?;
+            return Ok(run.save().map(drop)?);
+        }
+        introduce(&corpus, &run.trainer, team);
         let items = corpus.len();
         drop(corpus);
 
         let (mut output, mut display) = (Output::new(), Display::new(run.trainer.progress()));
-        loop {
-            let point = run.step()?;
-            let progress = run.trainer.progress();
-            display.update(&run.trainer, point);
-            if progress.finished || interrupt::received() {
-                break;
-            }
-            if let Some(point) = point.filter(|_| self.json) {
+        learn(&mut run, team, |trainer, point| {
+            let progress = trainer.progress();
+            display.update(trainer, point);
+            if let Some(point) = point.filter(|_| self.json && !progress.finished) {
                 let report = json!({
                     "steps": point.step, "tokens": point.tokens, "seconds": progress.seconds,
                     "train_loss": point.train_loss, "valid_loss": point.valid_loss,
@@ -70,7 +71,7 @@ impl Args {
                 // A reader that has left is no reason to lose the run.
                 let _ = output.json(&report).and_then(|()| output.flush());
             }
-        }
+        })?;
         drop(display);
 
         let ((model, path), progress) = (run.save()?, run.trainer.progress());
@@ -110,11 +111,22 @@ impl Args {
     }
 }
 
+/// Steps until the run is finished, or any of its processes is interrupted.
+fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&Trainer, Option<CurvePoint>)) -> Outcome {
+    loop {
+        let point = run.step()?;
+        report(&run.trainer, point);
+        if run.trainer.progress().finished || team.any(interrupt::received()) {
+            return Ok(());
+        }
+    }
+}
+
 fn counted(count: usize, unit: &str) -> String {
     format!("{} {unit}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-fn introduce(corpus: &Corpus, trainer: &Trainer) {
+fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
     corpus.notes().iter().for_each(note);
     let (card, (isa, threads)) = (trainer.card(), trainer.machine());
     let unit = match corpus.layout() {
@@ -125,8 +137,9 @@ fn introduce(corpus: &Corpus, trainer: &Trainer) {
     let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
     let labels =
         if card.labels.is_empty() { String::new() } else { format!(", {}", counted(card.labels.len(), "label")) };
+    let ranks = if team.size() > 1 { format!("{} ranks of ", team.size()) } else { String::new() };
     note(format_args!(
-        "{}{labels}, a vocabulary of {}{added}, {}; {} with {isa}",
+        "{}{labels}, a vocabulary of {}{added}, {}; {ranks}{} with {isa}",
         counted(corpus.len(), unit),
         grouped(card.vocabulary.size()),
         counted(trainer.parameters(), "parameter"),

@@ -7,6 +7,8 @@ mod interrupts;
 mod json;
 mod model_files;
 mod outputs;
+#[cfg(all(unix, feature = "mpi"))]
+mod ranks;
 mod samples;
 mod steering;
 mod stored;

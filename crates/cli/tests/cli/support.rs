@@ -61,9 +61,15 @@ impl Folder {
     /// Runs it after `setup`, a shell command such as `ulimit`.
     #[cfg(unix)]
     pub fn run_after(&self, setup: &str, line: &str) -> Ran {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!(r#"{setup} && exec "$0" "$@""#), BINARY]);
-        Ran::of(&mut self.prepared(shell, line))
+        Ran::of(&mut self.command_under(&["sh", "-c", &format!(r#"{setup} && exec "$0" "$@""#)], line))
+    }
+
+    /// The command as the last arguments of a `launcher`.
+    #[cfg(unix)]
+    pub fn command_under(&self, launcher: &[&str], line: &str) -> Command {
+        let mut command = Command::new(launcher[0]);
+        command.args(&launcher[1..]).arg(BINARY);
+        self.prepared(command, line)
     }
 
     fn prepared(&self, mut command: Command, line: &str) -> Command {

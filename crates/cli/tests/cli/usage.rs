@@ -73,3 +73,11 @@ fn senseless_flags_of_the_other_commands_are_refused() {
     }
     NAME_MODEL.folder().run("generate model --paragraph").refuses(2, &["prose"]);
 }
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn a_build_without_mpi_does_not_train_as_a_rank() {
+    let folder = Folder::with("a.txt", "text");
+    crate::support::Ran::of(folder.command("train a.txt").env("OMPI_COMM_WORLD_SIZE", "2"))
+        .refuses(2, &["--features mpi"]);
+}

@@ -1,13 +1,20 @@
 //! A corpus as ids.
 
+use std::ops::Range;
+
+use inkloom_kernels::Cpu;
+
 use super::{Label, NO_LABEL, Order};
 use crate::corpus::{Corpus, Layout};
+use crate::groups::in_groups;
 use crate::random::{Purpose, hash};
 use crate::tokens::{END, SEPARATOR, Token, Vocabulary};
 
 /// A run of tokens that a model reads from the empty state: an item, a pair, or a passage of prose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
+    /// Whether its ids take two bytes each, which decides the store that `start` counts in.
+    pub wide: bool,
     pub start: usize,
     pub len: u32,
     /// The leading tokens that are read but not predicted: a query and its separator, or a warm-up.
@@ -16,7 +23,7 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    pub fn predicted(self) -> std::ops::Range<usize> {
+    pub fn predicted(self) -> Range<usize> {
         self.start + self.context as usize..self.start + self.len as usize
     }
 
@@ -41,44 +48,104 @@ impl Span {
     }
 }
 
+/// The text of a span: the query and a separator if there is a query, then `text`, then the end if it is `closed`.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub query: Option<&'a str>,
+    pub text: &'a str,
+    pub closed: bool,
+    pub label: Label,
+}
+
+/// The commonest tokens have the lowest ids, so most spans of alphabetic text need only a byte a token.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dataset {
-    pub tokens: Vec<Token>,
+    narrow: Vec<u8>,
+    wide: Vec<Token>,
     pub spans: Vec<Span>,
 }
 
 impl Dataset {
+    pub fn encode<'a>(cpu: &Cpu, vocabulary: &Vocabulary, entries: impl Iterator<Item = Entry<'a>>) -> Self {
+        let encode = |entries: &[Entry]| {
+            let (mut part, mut tokens) = (Self::default(), Vec::new());
+            for &Entry { query, text, closed, label } in entries {
+                tokens.clear();
+                if let Some(query) = query {
+                    vocabulary.encode(query, &mut tokens);
+                    tokens.push(SEPARATOR);
+                }
+                let context = tokens.len() as u32;
+                vocabulary.encode(text, &mut tokens);
+                tokens.extend(closed.then_some(END));
+                part.push(&tokens, context, label);
+            }
+            part
+        };
+        let mut data = Self::default();
+        let bytes_of = |entry: &Entry| entry.text.len() + entry.query.map_or(0, str::len);
+        in_groups(cpu, entries, bytes_of, encode, |part| data.append(part));
+        data
+    }
+
     /// A span for each item. Prose may be an excerpt, so its end is not predicted.
     pub fn for_scoring(
+        cpu: &Cpu,
         corpus: &Corpus,
         layout: Layout,
         vocabulary: &Vocabulary,
         label: impl Fn(Option<u32>) -> Label,
     ) -> Self {
-        let mut data = Self::default();
-        for item in corpus.items() {
-            data.push(
-                vocabulary,
-                layout.has_queries().then_some(item.query),
-                item.text,
-                layout != Layout::Text,
-                label(item.label),
-            );
-        }
-        data
+        let entries = corpus.items().map(|item| Entry {
+            query: layout.has_queries().then_some(item.query),
+            text: item.text,
+            closed: layout != Layout::Text,
+            label: label(item.label),
+        });
+        Self::encode(cpu, vocabulary, entries)
     }
 
-    /// Adds a span: the query and a separator if there is a query, then `text`, then the end if it is `closed`.
-    pub fn push(&mut self, vocabulary: &Vocabulary, query: Option<&str>, text: &str, closed: bool, label: Label) {
-        let start = self.tokens.len();
-        if let Some(query) = query {
-            vocabulary.encode(query, &mut self.tokens);
-            self.tokens.push(SEPARATOR);
+    fn end_of(&self, wide: bool) -> usize {
+        if wide { self.wide.len() } else { self.narrow.len() }
+    }
+
+    pub fn push(&mut self, tokens: &[Token], context: u32, label: Label) {
+        let wide = tokens.iter().fold(0, |bits, token| bits | token) > u8::MAX.into();
+        self.spans.push(Span { wide, start: self.end_of(wide), len: tokens.len() as u32, context, label });
+        match wide {
+            true => self.wide.extend(tokens),
+            false => self.narrow.extend(tokens.iter().map(|&token| token as u8)),
         }
-        let context = (self.tokens.len() - start) as u32;
-        vocabulary.encode(text, &mut self.tokens);
-        self.tokens.extend(closed.then_some(END));
-        self.spans.push(Span { start, len: (self.tokens.len() - start) as u32, context, label });
+    }
+
+    fn append(&mut self, mut other: Self) {
+        other.spans.iter_mut().for_each(|span| span.start += self.end_of(span.wide));
+        self.narrow.extend(other.narrow);
+        self.wide.extend(other.wide);
+        self.spans.extend(other.spans);
+    }
+
+    /// The token at a place within `span`.
+    pub fn token(&self, span: Span, at: usize) -> Token {
+        if span.wide { self.wide[at] } else { self.narrow[at].into() }
+    }
+
+    /// The tokens at some places within `span`.
+    pub fn tokens(&self, span: Span, places: Range<usize>) -> impl Iterator<Item = Token> + use<'_> {
+        places.map(move |at| self.token(span, at))
+    }
+
+    pub fn all_of(&self, span: Span) -> impl Iterator<Item = Token> + use<'_> {
+        self.tokens(span, span.start..span.predicted().end)
+    }
+
+    pub fn predicted(&self, span: Span) -> impl Iterator<Item = Token> + use<'_> {
+        self.tokens(span, span.predicted())
+    }
+
+    /// The tokens that it holds.
+    pub fn size(&self) -> usize {
+        self.narrow.len() + self.wide.len()
     }
 
     /// The tokens that one epoch predicts.
@@ -86,25 +153,36 @@ impl Dataset {
         self.spans.iter().map(|span| span.predicted().len()).sum()
     }
 
-    pub fn predicted(&self, span: Span) -> &[Token] {
-        &self.tokens[span.predicted()]
-    }
-
-    /// The characters that one epoch predicts.
-    pub fn characters(&self, vocabulary: &Vocabulary) -> usize {
-        self.spans.iter().map(|&span| vocabulary.characters_in(self.predicted(span))).sum()
+    /// The characters that `span` predicts.
+    pub fn characters(&self, span: Span, vocabulary: &Vocabulary) -> usize {
+        self.predicted(span).map(|token| vocabulary.characters_in(token)).sum()
     }
 
     /// A copy of evenly spaced spans, cut short if need be, with up to about `targets` targets in all.
     pub fn excerpt(&self, targets: usize) -> Self {
         let mut excerpt = Self::default();
-        let longest = (targets / 16) as u32;
-        let available: usize = self.spans.iter().map(|span| span.predicted().len().min(longest as usize)).sum();
-        for span in self.spans.iter().step_by(available.div_ceil(targets)) {
-            let len = span.len.min(span.context + longest);
-            excerpt.spans.push(Span { start: excerpt.tokens.len(), len, ..*span });
-            excerpt.tokens.extend(&self.tokens[span.start..][..len as usize]);
+        let longest = targets / 16;
+        let available: usize = self.spans.iter().map(|span| span.predicted().len().min(longest)).sum();
+        for &span in self.spans.iter().step_by(available.div_ceil(targets)) {
+            let tokens: Vec<_> = self.all_of(span).take(span.context as usize + longest).collect();
+            excerpt.push(&tokens, span.context, span.label);
         }
         excerpt
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_take_a_byte_where_they_fit_and_come_back_whole() {
+        let texts: [&[Token]; 4] = [&[4, 255, 0], &[7, 256], &[9], &[65_003, 1]];
+        let (mut data, mut part) = (Dataset::default(), Dataset::default());
+        texts[..2].iter().for_each(|tokens| data.push(tokens, 0, NO_LABEL));
+        texts[2..].iter().for_each(|tokens| part.push(tokens, 0, NO_LABEL));
+        data.append(part);
+        assert_eq!((data.narrow.len(), data.wide.len()), (4, 4));
+        assert_eq!(data.spans.iter().map(|&span| data.all_of(span).collect()).collect::<Vec<Vec<_>>>(), texts);
     }
 }

@@ -19,15 +19,15 @@ pub(crate) enum Following {
 }
 
 impl Following {
-    pub(super) fn shown(self, after: &[Token], serial: u64) -> &[Token] {
-        let most = match self {
+    /// The most tokens that the `serial`-th example shows.
+    pub(super) fn shown(self, serial: u64) -> usize {
+        match self {
             Self::Nothing => 0,
             Self::All => FOLLOWING,
             Self::RandomLength { seed } => {
                 (hash(seed, Purpose::Following, serial) as usize % (2 * FOLLOWING) + 1).saturating_sub(FOLLOWING)
             }
-        };
-        &after[..most.min(after.len())]
+        }
     }
 }
 

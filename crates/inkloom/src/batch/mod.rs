@@ -6,7 +6,7 @@ mod passages;
 mod stream;
 mod window;
 
-pub(crate) use dataset::{Dataset, Span};
+pub(crate) use dataset::{Dataset, Entry, Span};
 pub(crate) use infill::{FOLLOWING, Following};
 pub(crate) use passages::{paragraph_break, passages};
 pub(crate) use stream::Lanes;
@@ -27,12 +27,19 @@ pub struct Input {
 
 impl Input {
     const PADDING: Self = Self { token: EMPTY, label: NO_LABEL };
+
+    /// A number that no other input has.
+    pub(crate) fn place(self) -> u64 {
+        u64::from(self.label) << 32 | u64::from(self.token)
+    }
 }
 
 /// One pass through a network. Positions are time-major: `step * rows + row`.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub rows: usize,
+    /// The rows of the training step that come before these, in other passes or other processes.
+    pub first_row: usize,
     pub inputs: Vec<Input>,
     /// For each position, whether the state is zeroed before it.
     pub fresh: Vec<bool>,
@@ -57,6 +64,11 @@ impl Batch {
         self.outputs.clear();
         self.targets.clear();
         self.sources.clear();
+    }
+
+    /// A number that no other position of the training step has.
+    pub(crate) fn place(&self, position: usize) -> u64 {
+        ((position / self.rows) as u64) << 32 | (self.first_row + position % self.rows) as u64
     }
 
     fn predict(&mut self, output: usize, target: Token, source: usize) {

@@ -13,7 +13,11 @@ pub(crate) fn paragraph_break<'a>(texts: impl Iterator<Item = &'a str>) -> &'sta
 }
 
 /// Cuts `text` into parts of at least `bytes` bytes, at paragraphs if they come soon enough.
-pub(crate) fn passages<'a>(mut text: &'a str, bytes: usize, paragraph_break: &'a str) -> impl Iterator<Item = &'a str> {
+pub(crate) fn passages<'a>(
+    mut text: &'a str,
+    bytes: usize,
+    paragraph_break: &'a str,
+) -> impl Iterator<Item = &'a str> + Clone {
     std::iter::from_fn(move || {
         let mut end = text.len();
         if text.len() / 2 >= bytes {

@@ -1,8 +1,10 @@
 //! The stream objective: a target at every position, with the state carried from batch to batch.
 
-use super::{Batch, Input, Order, Span};
+use std::ops::Range;
+
+use super::{Batch, Dataset, Input, Order, Span};
 use crate::random::shuffled;
-use crate::tokens::{EMPTY, Token};
+use crate::tokens::EMPTY;
 
 #[derive(Clone, Copy)]
 struct Lane {
@@ -34,25 +36,35 @@ impl Lanes {
         Some(Lane { source, span: spans[source].shown(self.order, self.taken), read: 0 })
     }
 
-    /// Fills `batch` with the next `steps` of every row, and says whether there was anything left to read.
-    pub fn fill(&mut self, tokens: &[Token], spans: &[Span], steps: usize, batch: &mut Batch) -> bool {
-        let rows = self.lanes.len();
-        batch.reset(rows, steps);
-        let mut any = false;
-        for position in 0..rows * steps {
-            let row = position % rows;
-            let Some(mut lane) = self.lanes[row].or_else(|| self.take(spans)) else { continue };
-            let at = lane.span.start + lane.read as usize;
-            let token = if lane.read == 0 { EMPTY } else { tokens[at - 1] };
-            batch.inputs[position] = Input { token, label: lane.span.label };
-            batch.fresh[position] = lane.read == 0;
-            if lane.read >= lane.span.context {
-                batch.predict(position, tokens[at], lane.source);
+    /// Reads the next `steps` of every row, and fills `batch` with those of the `shown` rows.
+    ///
+    /// Returns the targets in all rows, or `None` if there was nothing left to read.
+    pub fn fill(
+        &mut self,
+        data: &Dataset,
+        spans: &[Span],
+        steps: usize,
+        shown: Range<usize>,
+        batch: &mut Batch,
+    ) -> Option<usize> {
+        batch.reset(shown.len(), steps);
+        batch.first_row = shown.start;
+        let (rows, mut targets) = (self.lanes.len(), None);
+        for (step, row) in (0..steps).flat_map(|step| (0..rows).map(move |row| (step, row))) {
+            let Some(lane) = self.lanes[row].or_else(|| self.take(spans)) else { continue };
+            let Lane { source, span, read } = lane;
+            *targets.get_or_insert(0) += usize::from(read >= span.context);
+            self.lanes[row] = (read + 1 < span.len).then_some(Lane { read: read + 1, ..lane });
+            if shown.contains(&row) {
+                let (position, at) = (step * shown.len() + row - shown.start, span.start + read as usize);
+                let token = if read == 0 { EMPTY } else { data.token(span, at - 1) };
+                batch.inputs[position] = Input { token, label: span.label };
+                batch.fresh[position] = read == 0;
+                if read >= span.context {
+                    batch.predict(position, data.token(span, at), source);
+                }
             }
-            lane.read += 1;
-            self.lanes[row] = (lane.read < lane.span.len).then_some(lane);
-            any = true;
         }
-        any
+        targets
     }
 }

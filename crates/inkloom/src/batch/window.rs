@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Batch, Following, Input, Label, Order, Span};
+use super::{Batch, Dataset, Following, Input, Label, Order, Span};
 use crate::random::shuffled;
 use crate::tokens::{EMPTY, Token};
 
@@ -45,8 +45,9 @@ impl Windows {
     }
 
     /// Fills `batch` with some of an epoch's examples.
-    pub fn fill(&self, tokens: &[Token], spans: &[Span], epoch: u64, examples: Range<usize>, batch: &mut Batch) {
+    pub fn fill(&self, data: &Dataset, spans: &[Span], epoch: u64, examples: Range<usize>, batch: &mut Batch) {
         batch.reset_windows(examples.len(), self.window);
+        let mut nearby = Vec::new();
         for (row, index) in examples.enumerate() {
             let serial = epoch * self.count() as u64 + index as u64;
             let example = match self.order {
@@ -56,10 +57,14 @@ impl Windows {
             let source = self.firsts.partition_point(|&first| first <= example) - 1;
             let span = spans[source].shown(self.order, serial);
             let at = span.predicted().start + example - self.firsts[source];
-            batch.set_window(row, &tokens[span.start..at], span.label);
-            batch.predict(row, tokens[at], source);
-            if let Some(following) = self.following {
-                batch.set_following(row, following.shown(&tokens[at + 1..span.predicted().end], serial));
+            let first = at.saturating_sub(self.window).max(span.start);
+            let last = self.following.map_or(at, |following| at + following.shown(serial));
+            nearby.clear();
+            nearby.extend(data.tokens(span, first..span.predicted().end.min(last + 1)));
+            batch.set_window(row, &nearby[..at - first], span.label);
+            batch.predict(row, nearby[at - first], source);
+            if self.following.is_some() {
+                batch.set_following(row, &nearby[at - first + 1..]);
             }
         }
     }

@@ -3,7 +3,7 @@
 use inkloom_kernels::{Cpu, Format, Isa};
 
 use super::{KINDS, encode, f32_cpu, model_with, prose, random_model, relative_error, small, trainer};
-use crate::batch::{Batch, Following, Label, Lanes, NO_LABEL, Order, Span, Windows};
+use crate::batch::{Batch, Dataset, Following, Label, Lanes, NO_LABEL, Order, Windows};
 use crate::generate::decoder::{Decoder, Row};
 use crate::tokens::Token;
 use crate::{Corpus, Layout, Model, ModelKind, TrainOptions};
@@ -30,7 +30,8 @@ fn stepwise(model: &Model, mut decoder: Decoder, tokens: &[Token]) -> Vec<f32> {
 fn batched(model: &Model, tokens: &[Token]) -> Vec<f32> {
     let (card, cpu, mut batch) = (model.card(), f32_cpu(), Batch::default());
     let (architecture, mut network, mut all) = (card.architecture, card.network().0, Vec::new());
-    let spans = [Span { start: 0, len: tokens.len() as u32, context: 0, label: LABEL }];
+    let mut data = Dataset::default();
+    data.push(tokens, 0, LABEL);
     let mut run = |batch: &Batch| {
         network.forward(model.pass(&cpu, Format::F32), batch);
         let logits = network.logits(model.pass(&cpu, Format::F32));
@@ -40,12 +41,12 @@ fn batched(model: &Model, tokens: &[Token]) -> Vec<f32> {
     };
     if architecture.kind.is_windowed() {
         let following = (architecture.kind == ModelKind::GruConv).then_some(Following::Nothing);
-        let windows = Windows::new(&spans, architecture.window, following, Order::Scoring);
-        windows.fill(tokens, &spans, 0, 0..windows.count(), &mut batch);
+        let windows = Windows::new(&data.spans, architecture.window, following, Order::Scoring);
+        windows.fill(&data, &data.spans, 0, 0..windows.count(), &mut batch);
         run(&batch);
     } else {
         let mut lanes = Lanes::new(1, Order::Scoring);
-        while lanes.fill(tokens, &spans, architecture.window, &mut batch) {
+        while lanes.fill(&data, &data.spans, architecture.window, 0..1, &mut batch).is_some() {
             run(&batch);
         }
     }

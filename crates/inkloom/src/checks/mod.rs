@@ -63,8 +63,7 @@ fn small(kind: ModelKind) -> TrainOptions {
 }
 
 fn trainer(corpus: &Corpus, options: &TrainOptions) -> Trainer {
-    let (reading, started) = (&ReadOptions::default(), std::time::Instant::now());
-    Trainer::new(Task { corpus, reading, options, parent: None, started }).unwrap()
+    Trainer::new(Task::new(corpus, &ReadOptions::default(), options)).unwrap()
 }
 
 fn model_with(card: Card, mut weights: impl FnMut(&Tensor) -> Vec<f32>) -> Model {

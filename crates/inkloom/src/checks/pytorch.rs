@@ -1,6 +1,6 @@
 //! Every model against PyTorch, on the same weights.
 
-use inkloom_kernels::{Cpu, Element, Isa};
+use inkloom_kernels::{Cpu, Element, Format, Isa};
 
 use super::fixture::Fixture;
 use super::relative_error;
@@ -9,9 +9,10 @@ use crate::train::optimizer::{Optimizer, Update};
 /// Every instruction set and number format, with a name for it, and whichever of the tolerances suits it.
 fn processors(f32: f32, bf16: f32) -> impl Iterator<Item = (Cpu, String, f32)> {
     let wide = Isa::available().into_iter().map(|isa| Cpu::new(isa, false));
-    let narrow = Isa::available().into_iter().filter(|isa| isa.has_bf16()).map(|isa| Cpu::new(isa, true));
+    let narrow =
+        Isa::available().into_iter().filter(|isa| isa.narrow_format() != Format::F32).map(|isa| Cpu::new(isa, true));
     wide.chain(narrow).map(move |cpu| {
-        let name = format!("{} in {:?}", cpu.isa().name(), cpu.element());
+        let name = format!("{} in {:?}", cpu.isa().name(), cpu.format());
         let tolerance = if cpu.element() == Element::F32 { f32 } else { bf16 };
         (cpu, name, tolerance)
     })

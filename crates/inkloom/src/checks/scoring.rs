@@ -3,7 +3,7 @@
 use inkloom_kernels::Format;
 
 use super::{F32, encode, f32_cpu, prose, small};
-use crate::batch::{NO_LABEL, Span};
+use crate::batch::{Dataset, NO_LABEL, Span};
 use crate::score::segments;
 use crate::train::OptimizerKind;
 use crate::{ModelKind, ScoreOptions, TrainOptions};
@@ -18,10 +18,11 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
         let model = crate::train(&corpus, &options).unwrap();
 
         let tokens = encode(&model, corpus.item(0).text);
-        let whole = Span { start: 0, len: tokens.len() as u32, context: 0, label: NO_LABEL };
-        assert!(segments(whole, 0, None).count() > 2);
+        let mut data = Dataset::default();
+        data.push(&tokens, 0, NO_LABEL);
+        assert!(segments(data.spans[0], 0, None).count() > 2);
         let (card, cpu) = (model.card(), f32_cpu());
-        let nats = card.network().0.evaluate(model.pass(&cpu, Format::F32), &card.architecture, &tokens, &[whole]);
+        let nats = card.network().0.evaluate(model.pass(&cpu, Format::F32), &card.architecture, &data, &data.spans);
         let serial = nats[0] / tokens.len() as f64;
 
         let score = model.score(&corpus, &ScoreOptions { compute: F32, ..Default::default() }).unwrap();
@@ -31,7 +32,7 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
 
 #[test]
 fn segments_predict_each_token_once_after_the_context_that_is_due() {
-    let span = Span { start: 7, len: 9001, context: 500, label: NO_LABEL };
+    let span = Span { wide: false, start: 7, len: 9001, context: 500, label: NO_LABEL };
     for context in [None, Some(0), Some(3), Some(600)] {
         assert!(segments(span, 0, context).flat_map(Span::predicted).eq(span.predicted()), "{context:?}");
         for part in segments(span, 0, context) {

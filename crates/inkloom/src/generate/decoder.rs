@@ -58,7 +58,7 @@ impl Decoder {
     /// With `narrow`, it uses int8 weights if the model was measured to bear them.
     pub fn new(model: &Model, cpu: &Cpu, narrow: bool) -> Self {
         let format = if narrow && model.card().int8 { Format::Int8 } else { cpu.format() };
-        let cpu = Cpu::new(cpu.isa(), format == Format::Bf16);
+        let cpu = Cpu::new(cpu.isa(), format == cpu.isa().narrow_format());
         Self { model: model.clone(), cpu, format, network: model.card().network().0, batch: Batch::default() }
     }
 

@@ -49,7 +49,7 @@ impl Embedding {
             pass.cpu.gather(pass.values.view(labels.region), |n| new[n].label.into(), rows.reborrow(), Write::Add);
         }
         if let Some(site) = self.dropout_site {
-            pass.drop_out(rows, site);
+            pass.drop_out(rows, site, |row| new[row].place());
         }
         Source::Tokens { lookup: Lookup { table: self.rows.view(), index: &self.index }, known: self.known }
     }
@@ -63,7 +63,7 @@ impl Embedding {
 
     pub fn backward(&mut self, pass: Pass, gradients: &mut Buffer) {
         if let Some(site) = self.dropout_site {
-            pass.drop_out(self.d_rows.view_mut(), site);
+            pass.drop_out(self.d_rows.view_mut(), site, |row| self.distinct[row].place());
         }
         let (d_rows, distinct) = (self.d_rows.view(), &self.distinct);
         pass.cpu.scatter(d_rows, |n| distinct[n].token.into(), gradients.view_mut(self.table.region));

@@ -33,15 +33,18 @@ pub(crate) struct Pass<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Dropout {
     pub rate: f32,
-    /// Differs for every pass of a run.
+    /// Differs for every step of a run.
     pub key: u64,
 }
 
 impl Pass<'_> {
     /// Applies the mask of one `site` in the network, to activations or to their gradient.
-    pub fn drop_out(&self, x: ViewMut, site: usize) {
+    ///
+    /// `place` says what a row stands for, so that its mask is the same however a step is cut into passes.
+    pub fn drop_out(&self, x: ViewMut, site: usize, place: impl Fn(usize) -> u64 + Send + Sync) {
         if let Some(Dropout { rate, key }) = self.dropout {
-            self.cpu.dropout(x, rate, hash(key, Purpose::Dropout, site as u64));
+            let key = hash(key, Purpose::Dropout, site as u64);
+            self.cpu.dropout(x, rate, |row| key ^ place(row));
         }
     }
 }

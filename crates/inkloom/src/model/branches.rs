@@ -63,7 +63,7 @@ impl RecurrentBranch {
         for (layer, (directions, y)) in earlier.iter_mut().zip(&mut self.between).enumerate() {
             let width = directions.iter().map(Recurrent::width).sum();
             run(directions, x, y.resize(batch.inputs.len(), width, pass.cpu.element()));
-            pass.drop_out(y.view_mut(), layer + 1);
+            pass.drop_out(y.view_mut(), layer + 1, |row| batch.place(row));
             x = Source::Rows(y.view());
         }
         run(last, x, features);
@@ -83,7 +83,7 @@ impl RecurrentBranch {
         {
             let x = x.view();
             run(directions, Source::Rows(x), d_y, zeroed(d_x, x.rows(), x.width()));
-            pass.drop_out(d_x.view_mut(), layer + 1);
+            pass.drop_out(d_x.view_mut(), layer + 1, |row| batch.place(row));
             d_y = d_x.view();
         }
         let (x, d_x) = self.embedding.output_and_gradient();

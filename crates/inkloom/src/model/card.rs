@@ -67,6 +67,13 @@ impl Card {
         (shares, ends / total)
     }
 
+    /// In the training text.
+    pub(crate) fn characters_per_token(&self) -> f64 {
+        let characters = |(token, &count): (_, &u64)| self.vocabulary.characters_in(token) as f64 * count as f64;
+        (0..).zip(&self.counts).map(characters).sum::<f64>()
+            / self.counts.iter().map(|&count| count as f64).sum::<f64>()
+    }
+
     /// Whether the parts agree with each other and with the limits.
     pub(crate) fn is_sound(&self) -> bool {
         self.architecture.check().is_ok()

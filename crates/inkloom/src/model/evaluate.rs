@@ -1,9 +1,8 @@
 //! The losses of a network on spans of text.
 
 use super::{Architecture, ModelKind, Network};
-use crate::batch::{Batch, Following, Lanes, Order, Span, Windows};
+use crate::batch::{Batch, Dataset, Following, Lanes, Order, Span, Windows};
 use crate::layers::Pass;
-use crate::tokens::Token;
 
 const LANES_PER_THREAD: usize = 24;
 /// Few, since these activations come on top of a training run's.
@@ -11,7 +10,7 @@ const STEPS: usize = 8;
 
 impl Network {
     /// The summed loss of each span. Only text before a target is ever shown.
-    pub fn evaluate(&mut self, pass: Pass, architecture: &Architecture, tokens: &[Token], spans: &[Span]) -> Vec<f64> {
+    pub fn evaluate(&mut self, pass: Pass, architecture: &Architecture, data: &Dataset, spans: &[Span]) -> Vec<f64> {
         let (mut totals, mut batch) = (vec![0.0; spans.len()], Batch::default());
         let mut add = |batch: &Batch| {
             self.losses(pass, batch).zip(&batch.sources).for_each(|(loss, &source)| totals[source] += f64::from(loss));
@@ -21,12 +20,13 @@ impl Network {
             let windows = Windows::new(spans, architecture.window, following, Order::Scoring);
             let rows = architecture.pass_rows();
             for first in (0..windows.count()).step_by(rows) {
-                windows.fill(tokens, spans, 0, first..windows.count().min(first + rows), &mut batch);
+                windows.fill(data, spans, 0, first..windows.count().min(first + rows), &mut batch);
                 add(&batch);
             }
         } else {
-            let mut lanes = Lanes::new(spans.len().min(LANES_PER_THREAD * pass.cpu.threads()), Order::Scoring);
-            while lanes.fill(tokens, spans, STEPS, &mut batch) {
+            let rows = spans.len().min(LANES_PER_THREAD * pass.cpu.threads());
+            let mut lanes = Lanes::new(rows, Order::Scoring);
+            while lanes.fill(data, spans, STEPS, 0..rows, &mut batch).is_some() {
                 add(&batch);
             }
         }

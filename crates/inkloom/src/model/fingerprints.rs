@@ -1,8 +1,10 @@
 //! Hashes of the training text, which tell a copy from new text without the corpus.
 
+use inkloom_kernels::Cpu;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::corpus::{Corpus, Layout};
+use crate::groups::in_groups;
 use crate::tokens::collapse_spaces;
 
 /// Prose is hashed more sparsely rather than past this many spans.
@@ -10,7 +12,7 @@ const MOST_SPANS: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fingerprints {
-    /// The characters in a hashed span of prose. A span starts at every quarter of that.
+    /// The characters in a hashed span of prose. Spans start at most a quarter of that apart.
     pub span: usize,
     /// Sorted.
     pub hashes: Vec<u64>,
@@ -26,29 +28,26 @@ pub(crate) fn span_hash(span: &[char]) -> u64 {
 }
 
 impl Fingerprints {
-    pub fn add(&mut self, corpus: &Corpus) {
+    pub fn add(&mut self, cpu: &Cpu, corpus: &Corpus) {
         if corpus.layout() == Layout::Text {
-            let bytes: usize = corpus.items().map(|item| item.text.len()).sum();
-            let stride = (self.span / 4).max(bytes / MOST_SPANS).max(1);
-            let mut recent = Vec::new();
-            for item in corpus.items() {
-                recent.clear();
-                let mut skipping = 0;
-                for character in collapse_spaces(item.text) {
-                    if skipping > 0 {
-                        skipping -= 1;
-                        continue;
-                    }
-                    recent.push(character);
-                    if recent.len() == self.span {
-                        self.hashes.push(span_hash(&recent));
-                        recent.drain(..stride.min(self.span));
-                        skipping = stride.saturating_sub(self.span);
+            let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
+            let stride = (self.span / 4).max(characters / MOST_SPANS).max(1);
+            let mut span = Vec::new();
+            for mut rest in corpus.items().map(|item| item.text.chars()) {
+                while !rest.as_str().is_empty() {
+                    span.clear();
+                    span.extend(collapse_spaces(rest.as_str()).take(self.span));
+                    self.hashes.extend((span.len() == self.span).then(|| span_hash(&span)));
+                    // A run of spaces counts as one, and must not be read again and again.
+                    if rest.nth(stride - 1).is_some_and(char::is_whitespace) {
+                        rest = rest.as_str().trim_start().chars();
                     }
                 }
             }
         } else {
-            self.hashes.extend(corpus.items().map(|item| item_hash(item.text)));
+            let hash = |items: &[&str]| items.iter().map(|item| item_hash(item)).collect::<Vec<_>>();
+            let items = corpus.items().map(|item| item.text);
+            in_groups(cpu, items, |item| item.len(), hash, |hashes| self.hashes.extend(hashes));
         }
         self.hashes.sort_unstable();
         self.hashes.dedup();

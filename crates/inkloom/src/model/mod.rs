@@ -33,7 +33,7 @@ struct Parts {
     values: Buffer,
     fingerprints: Option<Arc<Fingerprints>>,
     /// By format, packed at first use.
-    packs: [OnceLock<Packs>; 3],
+    packs: [OnceLock<Packs>; 4],
 }
 
 /// One tensor of a model, in PyTorch's naming and order.

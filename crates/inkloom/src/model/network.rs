@@ -77,7 +77,7 @@ impl Network {
         for ((branch, inputs), columns) in self.convolved.iter_mut().flatten().zip(inputs).zip(conv_columns) {
             branch.forward(pass, inputs, features.reborrow().columns(columns));
         }
-        pass.drop_out(features, FEATURE_DROPOUT_SITE);
+        pass.drop_out(features, FEATURE_DROPOUT_SITE, |row| batch.place(row));
     }
 
     /// The logits of every output of the last forward pass.
@@ -113,7 +113,7 @@ impl Network {
             let d_features = zeroed(&mut self.d_features, outputs, self.width);
             pass.cpu.scatter(self.d_selected.view(), |n| batch.outputs[n] as usize, d_features);
         }
-        pass.drop_out(self.d_features.view_mut(), FEATURE_DROPOUT_SITE);
+        pass.drop_out(self.d_features.view_mut(), FEATURE_DROPOUT_SITE, |row| batch.place(row));
 
         let (recurrent_width, conv_columns, d_features) =
             (self.recurrent_width(), self.conv_columns(), self.d_features.view());

@@ -2,13 +2,18 @@
 
 use std::cmp::Reverse;
 
+use inkloom_kernels::Cpu;
 use rustc_hash::FxHashMap;
 
 use super::{RESERVED, TokenKind, UNKNOWN, Vocabulary, only_character, split_words};
+use crate::groups::{histogram, in_groups};
+use crate::random::{Purpose, hash};
 use crate::{Error, Result, limits};
 
 /// Longer runs, such as addresses and rules of dashes, are spelled out.
 const LONGEST_WORD: usize = 32;
+/// The words of a longer text are counted in a sample of about this size, which is plenty to find the common ones.
+const SAMPLE_BYTES: usize = 32 << 20;
 
 /// Which tokens are worth an id. A word vocabulary keeps every character regardless, to spell the other words with.
 #[derive(Clone, Copy)]
@@ -17,26 +22,44 @@ pub(crate) struct Cutoff {
     pub max_vocab: Option<usize>,
 }
 
+fn count_words<'a>(cpu: &Cpu, texts: impl Iterator<Item = &'a str> + Clone) -> FxHashMap<&'a str, usize> {
+    let one_in = texts.clone().map(str::len).sum::<usize>().div_ceil(SAMPLE_BYTES);
+    let sample = texts.zip(0..).filter(|&(_, index)| hash(0, Purpose::Order, index).is_multiple_of(one_in as u64));
+    let count = |group: &[(&'a str, u64)]| {
+        let mut counts = FxHashMap::<&str, usize>::default();
+        group.iter().for_each(|(text, _)| split_words(text, |word| *counts.entry(word).or_default() += one_in));
+        counts
+    };
+    let mut totals = FxHashMap::default();
+    in_groups(
+        cpu,
+        sample,
+        |(text, _)| text.len(),
+        count,
+        |counts| {
+            counts.into_iter().for_each(|(word, count)| *totals.entry(word).or_default() += count);
+        },
+    );
+    totals
+}
+
 impl Vocabulary {
     /// Adds the tokens of `texts` that it lacks, commonest first. Existing ids do not change.
-    pub(crate) fn grow<'a>(&mut self, texts: impl Iterator<Item = &'a str>, cutoff: Cutoff) -> Result<()> {
-        let mut character_counts = vec![0usize; char::MAX as usize + 1];
-        let mut word_counts = FxHashMap::<&str, usize>::default();
-        let mut highest = '\0';
-        for text in texts {
-            for character in text.chars() {
-                character_counts[character as usize] += 1;
-                highest = highest.max(character);
-            }
-            if self.kind == TokenKind::Word {
-                split_words(text, |word| *word_counts.entry(word).or_default() += 1);
-            }
-        }
+    pub(crate) fn grow<'a>(
+        &mut self,
+        cpu: &Cpu,
+        texts: impl Iterator<Item = &'a str> + Clone,
+        cutoff: Cutoff,
+    ) -> Result<()> {
+        let character_counts =
+            histogram(cpu, texts.clone(), |text| text.len(), |text| text.chars().map(|c| c as usize));
+        let word_counts = if self.kind == TokenKind::Word { count_words(cpu, texts) } else { FxHashMap::default() };
 
-        let least = if self.kind == TokenKind::Word { 1 } else { cutoff.min_count };
+        let least = if self.kind == TokenKind::Word { 1 } else { cutoff.min_count as u64 };
         let is_new =
             |&character: &char| character_counts[character as usize] >= least && self.character(character) == UNKNOWN;
-        let mut characters: Vec<char> = ('\0'..=highest).filter(is_new).collect();
+        let mut characters: Vec<char> =
+            (0..character_counts.len() as u32).filter_map(char::from_u32).filter(is_new).collect();
         characters.sort_by_key(|&character| Reverse(character_counts[character as usize]));
         let room = |vocabulary: &Self, most: usize| (most + RESERVED).saturating_sub(vocabulary.size());
         if let (TokenKind::Char, Some(most)) = (self.kind, cutoff.max_vocab) {

@@ -121,11 +121,11 @@ impl Vocabulary {
         }
     }
 
-    /// The characters that `tokens` stand for; the end and an unknown character count one each.
-    pub(crate) fn characters_in(&self, tokens: &[Token]) -> usize {
+    /// The characters that a token stands for; the end and an unknown character count one each.
+    pub(crate) fn characters_in(&self, token: Token) -> usize {
         match self.kind {
-            TokenKind::Char => tokens.len(),
-            TokenKind::Word => tokens.iter().map(|&token| self.spelling(token).chars().count().max(1)).sum(),
+            TokenKind::Char => 1,
+            TokenKind::Word => self.spelling(token).chars().count().max(1),
         }
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Job {
     /// Whether the point is to learn the text by heart.
     pub by_heart: bool,
     pub parent: Option<Architecture>,
+    /// Each takes some rows of a batch.
+    pub processes: usize,
 }
 
 /// The most that a run may read, and the most that it may compute.
@@ -86,13 +88,14 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let tokens = budget.tokens_for(&architecture, job.vocabulary);
     let passes = tokens / size;
 
-    let batch = options.batch.unwrap_or_else(|| match kind.is_windowed() {
+    let usual_batch = match kind.is_windowed() {
         true if classic => 1024,
         true => nearest_power_of_two(tokens.sqrt() / 4.0).clamp(32, 512).min(job.tokens),
         false => nearest_power_of_two(tokens.sqrt().min(size * MEMORY_EPOCHS / MEMORY_STEPS.0) / window as f64)
             .clamp(8, 256)
             .min(job.spans.max(2)),
-    });
+    };
+    let batch = options.batch.unwrap_or(usual_batch.max(job.processes));
     let optimizer = options.optimizer.unwrap_or(if classic { OptimizerKind::Rmsprop } else { OptimizerKind::Muon });
     let rate = options.lr.unwrap_or(match optimizer {
         OptimizerKind::Rmsprop if kind == ModelKind::Bigru => 0.003,

@@ -72,11 +72,19 @@ impl Checkpoint {
 }
 
 impl Trainer {
-    /// Writes a checkpoint atomically.
+    /// Writes a checkpoint atomically. In a team, all call this and the leader writes.
     pub fn save_checkpoint(&mut self, path: &Path) -> Result<()> {
-        let mut carried = Vec::new();
+        // Every process adds its rows, so any number of them can resume.
+        let (mut carried, batch) = (Vec::new(), self.settings.batch);
         for state in self.network.carried().map(|layer| layer.state.view()) {
+            let end = carried.len() + batch * state.width();
+            carried.resize(carried.len() + self.team.share_of(0..batch).start * state.width(), 0.0);
             (0..state.rows()).for_each(|row| carried.extend(state.values(row)));
+            carried.resize(end, 0.0);
+        }
+        self.team.sum(&mut carried);
+        if !self.team.leads() {
+            return Ok(());
         }
         let (model, mut arrays) = stored(self.card.clone(), &self.tensors, &self.values, self.fingerprints.as_ref());
         let buffers = [&self.average, &self.kept].into_iter().chain(&self.optimizer.state).map(Buffer::values);
@@ -101,7 +109,7 @@ impl Trainer {
 
     /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.
     pub fn resume(task: Task, checkpoint: Checkpoint) -> Result<Self> {
-        task.options.check()?;
+        let cpu = task.begin()?;
         if !checkpoint.is_of(&task) {
             return Err(Error::Input(
                 "the text has changed since the checkpoint was written, so the run cannot be resumed".into(),
@@ -114,8 +122,9 @@ impl Trainer {
         }
         let Checkpoint { model, content: Content { settings, ledger, gauge_hash, .. }, buffers, carried } = checkpoint;
         settings.check_size(&model.card().network().1)?;
-        let split = task.split(&model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
-        let mut trainer = Self::assemble(task, task.options.compute.pooled()?, model, settings, split);
+        let split = task.split(&cpu, &model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
+        let mut trainer = Self::assemble(task, cpu, model, settings, split)?;
+        trainer.agree()?;
 
         if task.options.valid.is_some() && gauge_hash != trainer.gauge.text_hash() {
             return Err(Error::Input(
@@ -133,10 +142,9 @@ impl Trainer {
         }
         let mut carried = carried.as_slice();
         for mut state in trainer.network.carried().map(|layer| layer.state.view_mut()) {
-            for row in 0..state.rows() {
-                let width = state.width();
-                state.values_mut(row).copy_from_slice(carried.split_off(..width).ok_or_else(mismatch)?);
-            }
+            let layer = carried.split_off(..settings.batch * state.width()).ok_or_else(mismatch)?;
+            let own = layer.chunks(state.width()).skip(task.team.share_of(0..settings.batch).start);
+            (0..state.rows()).zip(own).for_each(|(row, values)| state.values_mut(row).copy_from_slice(values));
         }
         trainer.feed.skip(ledger.progress.steps);
         // Reading the text again is not charged to the run's time.

@@ -1,6 +1,6 @@
 //! The batches of a run, step by step.
 
-use super::Settings;
+use super::{Settings, Team};
 use crate::batch::{Batch, Dataset, Following, Lanes, Order, Windows};
 use crate::model::ModelKind;
 
@@ -13,11 +13,12 @@ pub(super) struct Feed {
     data: Dataset,
     objective: Objective,
     settings: Settings,
+    team: Team,
     batch: Batch,
 }
 
 impl Feed {
-    pub fn new(data: Dataset, settings: &Settings) -> Self {
+    pub fn new(data: Dataset, settings: &Settings, team: Team) -> Self {
         let Settings { architecture, seed, classic, .. } = *settings;
         let order = Order::Training { seed, disguise: !classic };
         let objective = if architecture.kind.is_windowed() {
@@ -27,33 +28,36 @@ impl Feed {
         } else {
             Objective::Stream(Lanes::new(settings.batch, order))
         };
-        Self { data, objective, settings: *settings, batch: Batch::default() }
+        Self { data, objective, settings: *settings, team, batch: Batch::default() }
     }
 
     pub fn steps_per_epoch(&self) -> f64 {
         match &self.objective {
-            Objective::Stream(_) => self.data.tokens.len() as f64 / self.settings.positions_per_step() as f64,
+            Objective::Stream(_) => self.data.size() as f64 / self.settings.positions_per_step() as f64,
             Objective::Windows(windows) => windows.count().div_ceil(self.settings.batch) as f64,
         }
     }
 
-    /// Calls `visit` with each pass of `step` and the number of targets in the whole step, which it also returns.
-    /// Steps must come in order.
+    /// Calls `visit` with each of this process's passes of `step`, and the number of targets in the whole step, which
+    /// it also returns. Steps must come in order.
     pub fn passes(&mut self, step: u64, mut visit: impl FnMut(&Batch, usize)) -> usize {
-        let (Dataset { tokens, spans }, Settings { architecture, batch: rows, .. }) = (&self.data, self.settings);
+        let (data, Settings { architecture, batch: rows, .. }) = (&self.data, self.settings);
         match &mut self.objective {
             Objective::Stream(lanes) => {
-                lanes.fill(tokens, spans, architecture.window, &mut self.batch);
-                visit(&self.batch, self.batch.targets.len());
-                self.batch.targets.len()
+                let (steps, share) = (architecture.window, self.team.share_of(0..rows));
+                let targets = lanes.fill(data, &data.spans, steps, share, &mut self.batch).unwrap_or(0);
+                visit(&self.batch, targets);
+                targets
             }
             Objective::Windows(windows) => {
                 let steps_per_epoch = windows.count().div_ceil(rows) as u64;
                 let start = (step % steps_per_epoch) as usize * rows;
                 let end = windows.count().min(start + rows);
-                for first in (start..end).step_by(architecture.pass_rows()) {
-                    let examples = first..end.min(first + architecture.pass_rows());
-                    windows.fill(tokens, spans, step / steps_per_epoch, examples, &mut self.batch);
+                let share = self.team.share_of(start..end);
+                for first in share.clone().step_by(architecture.pass_rows()) {
+                    let examples = first..share.end.min(first + architecture.pass_rows());
+                    windows.fill(data, &data.spans, step / steps_per_epoch, examples, &mut self.batch);
+                    self.batch.first_row = first - start;
                     visit(&self.batch, end - start);
                 }
                 end - start

@@ -28,11 +28,12 @@ impl Gauge {
 
     /// Stands for the text, so that a run is never resumed on another.
     pub fn text_hash(&self) -> String {
-        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&self.text().tokens)))
+        let tokens: Vec<_> = self.text().spans.iter().flat_map(|&span| self.text().all_of(span)).collect();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&tokens)))
     }
 
     pub fn tokens(&self) -> usize {
-        self.text().tokens.len()
+        self.text().size()
     }
 
     /// In nats per character.
@@ -47,7 +48,7 @@ impl Gauge {
 
     fn loss_on(&self, pass: Pass, text: &Dataset) -> f64 {
         let (mut network, _) = self.card.network();
-        let nats: f64 = network.evaluate(pass, &self.card.architecture, &text.tokens, &text.spans).iter().sum();
-        nats / text.characters(&self.card.vocabulary) as f64
+        let nats: f64 = network.evaluate(pass, &self.card.architecture, text, &text.spans).iter().sum();
+        nats / text.spans.iter().map(|&span| text.characters(span, &self.card.vocabulary)).sum::<usize>() as f64
     }
 }

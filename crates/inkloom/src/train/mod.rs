@@ -12,6 +12,7 @@ mod prepare;
 mod run;
 mod settings;
 mod split;
+mod team;
 mod trainer;
 
 pub use checkpoint::Checkpoint;
@@ -19,6 +20,7 @@ pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions};
 pub use prepare::Task;
 pub use run::{Run, SaveOptions, check_output};
 pub use settings::Settings;
+pub use team::{Link, Team};
 pub use trainer::{Progress, Trainer};
 
 use crate::corpus::{Corpus, ReadOptions};
@@ -26,8 +28,7 @@ use crate::{Model, Result};
 
 /// Trains a model from start to end. [`Trainer`] does the same a step at a time.
 pub fn train(corpus: &Corpus, options: &TrainOptions) -> Result<Model> {
-    let started = std::time::Instant::now();
-    let mut trainer = Trainer::new(Task { corpus, reading: &ReadOptions::default(), options, parent: None, started })?;
+    let mut trainer = Trainer::new(Task::new(corpus, &ReadOptions::default(), options))?;
     while !trainer.progress().finished {
         trainer.step()?;
     }

@@ -10,9 +10,10 @@ use super::auto::{self, Job};
 use super::init::initial_weights;
 use super::settings::{base_name, flags};
 use super::split::{Split, split};
-use super::{Settings, TrainOptions};
-use crate::batch::{Dataset, Label, paragraph_break};
+use super::{Settings, Team, TrainOptions};
+use crate::batch::{Dataset, Label, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
+use crate::groups::histogram;
 use crate::model::{Card, Fingerprints, LabelCount, Model, ModelKind};
 use crate::score::segments;
 use crate::tokens::{Cutoff, TokenKind, Vocabulary};
@@ -20,6 +21,8 @@ use crate::{Error, Result, limits};
 
 /// A hashed span of prose carries about this much information, in nats: 30 characters of English, 16 of Chinese.
 const SPAN_NATS: f64 = 100.0;
+/// Long documents are cut to about this size, so that threads can share the counting.
+const PIECE_BYTES: usize = 1 << 15;
 
 /// The text of a run, and what the user asked for.
 #[derive(Clone, Copy)]
@@ -32,9 +35,15 @@ pub struct Task<'a> {
     pub parent: Option<&'a Model>,
     /// When `--time` began to count.
     pub started: Instant,
+    pub team: Team,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    /// For one process, with the clock starting now.
+    pub fn new(corpus: &'a Corpus, reading: &'a ReadOptions, options: &'a TrainOptions) -> Self {
+        Self { corpus, reading, options, parent: None, started: Instant::now(), team: Team::default() }
+    }
+
     /// Stands for the text, so that a run is never resumed on another.
     pub(super) fn text_hash(&self) -> String {
         let mut hasher = Xxh3::new();
@@ -53,8 +62,24 @@ impl Task<'_> {
         flags(&TrainOptions { compute: Default::default(), ..self.options.clone() }).join(" ")
     }
 
+    /// Checks the options, and starts the threads.
+    pub(super) fn begin(&self) -> Result<Cpu> {
+        self.options.check()?;
+        let cpu = self.options.compute.pooled()?;
+        let arithmetic = format!("{} {:?}", cpu.isa().name(), cpu.format());
+        self.team.agree_on("their flags", self.asked().as_bytes())?;
+        self.team.agree_on("their instruction sets; set INKLOOM_ISA to the narrowest", arithmetic.as_bytes())?;
+        Ok(cpu)
+    }
+
     /// Encodes the text for a model with these tokens and labels.
-    pub(super) fn split(&self, vocabulary: &Vocabulary, labels: &[LabelCount], kind: ModelKind) -> Result<Split> {
+    pub(super) fn split(
+        &self,
+        cpu: &Cpu,
+        vocabulary: &Vocabulary,
+        labels: &[LabelCount],
+        kind: ModelKind,
+    ) -> Result<Split> {
         let id = |name: &String| {
             let index = labels.iter().position(|label| label.name == *name);
             index
@@ -62,12 +87,12 @@ impl Task<'_> {
                 .ok_or_else(|| Error::Input(format!("the label {name:?} is not in the training text")))
         };
         let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
-        let mut split = split(self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);
+        let mut split = split(cpu, self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);
         if let Some(path) = &self.options.valid {
             let reading = ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() };
             let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
             let ids = ids(&corpus)?;
-            split.valid = Dataset::for_scoring(&corpus, corpus.layout(), vocabulary, |label| {
+            split.valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, |label| {
                 label.map_or(0, |index| ids[index as usize])
             });
             split.valid.spans = split
@@ -87,25 +112,23 @@ impl Task<'_> {
         let parent = self.parent.or(loaded.as_ref());
         let kind = parent.map_or(options.model.unwrap_or_default(), |parent| parent.card().architecture.kind);
 
-        let vocabulary = self.vocabulary(parent, kind)?;
+        let vocabulary = self.vocabulary(cpu, parent, kind)?;
         let labels = self.labels(parent)?;
-        let split = self.split(&vocabulary, &labels, kind)?;
-        let mut counts = vec![0; vocabulary.size()];
-        split
-            .train
-            .spans
-            .iter()
-            .flat_map(|&span| split.train.predicted(span))
-            .for_each(|&token| counts[usize::from(token)] += 1);
+        let split = self.split(cpu, &vocabulary, &labels, kind)?;
+        let (train, spans) = (&split.train, split.train.spans.iter());
+        let mut counts =
+            histogram(cpu, spans, |span| span.len as usize, |&&span| train.predicted(span).map(usize::from));
+        counts.resize(vocabulary.size(), 0);
 
         let job = Job {
-            tokens: if kind.is_windowed() { split.train.targets() } else { split.train.tokens.len() },
+            tokens: if kind.is_windowed() { split.train.targets() } else { split.train.size() },
             spans: split.train.spans.len(),
             vocabulary: vocabulary.size(),
             by_heart: split.by_heart && split.valid.spans.is_empty(),
             parent: parent.map(|parent| parent.card().architecture),
+            processes: self.team.size(),
         };
-        let settings = auto::choose(options, &job, || product_speed(cpu))?;
+        let settings = auto::choose(options, &job, || self.team.pace(product_speed(cpu)))?;
         let is_prose = corpus.layout() == Layout::Text;
         let card = Card {
             architecture: settings.architecture,
@@ -131,12 +154,12 @@ impl Task<'_> {
                 .filter(|tensor| tensor.name == weight.name)
                 .for_each(|tensor| tensor.write(&mut values, weight.values.iter().copied()));
         }
-        let fingerprints = self.fingerprints(parent, &card);
+        let fingerprints = self.fingerprints(cpu, parent, &card);
         let added = parent.map(|parent| card.vocabulary.size() - parent.card().vocabulary.size());
         Ok((Model::new(card, values, fingerprints), settings, split, added))
     }
 
-    fn vocabulary(&self, parent: Option<&Model>, kind: ModelKind) -> Result<Vocabulary> {
+    fn vocabulary(&self, cpu: &Cpu, parent: Option<&Model>, kind: ModelKind) -> Result<Vocabulary> {
         let options = self.options;
         let usual = if kind == ModelKind::Bigru { TokenKind::Word } else { TokenKind::Char };
         let mut vocabulary = parent.map_or_else(
@@ -153,7 +176,8 @@ impl Task<'_> {
                 .max_vocab
                 .or(trimmed.then(|| (vocabulary.size() + auto::MOST_WORDS).min(limits::VOCABULARY))),
         };
-        vocabulary.grow(self.corpus.items().flat_map(|item| [item.query, item.text]), cutoff)?;
+        let texts = self.corpus.items().flat_map(|item| [item.query, item.text]);
+        vocabulary.grow(cpu, texts.flat_map(|text| passages(text, PIECE_BYTES, "\n")), cutoff)?;
         Ok(vocabulary)
     }
 
@@ -180,7 +204,7 @@ impl Task<'_> {
     }
 
     /// None if the parent has none, since `--novel` could not then vouch for its text.
-    fn fingerprints(&self, parent: Option<&Model>, card: &Card) -> Option<Arc<Fingerprints>> {
+    fn fingerprints(&self, cpu: &Cpu, parent: Option<&Model>, card: &Card) -> Option<Arc<Fingerprints>> {
         if self.options.fingerprints == Some(false) {
             return None;
         }
@@ -191,7 +215,7 @@ impl Task<'_> {
                 Fingerprints { span: (SPAN_NATS / entropy.max(2.0)) as usize, hashes: Vec::new() }
             }
         };
-        fingerprints.add(self.corpus);
+        fingerprints.add(cpu, self.corpus);
         Some(Arc::new(fingerprints))
     }
 

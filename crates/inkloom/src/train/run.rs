@@ -161,7 +161,7 @@ impl Run {
     pub fn step(&mut self) -> Result<Option<CurvePoint>> {
         // A run that has diverged for good cannot be resumed, and its checkpoint would block the next try.
         let point = self.trainer.step().inspect_err(|_| _ = std::fs::remove_file(checkpoint_of(&self.output)))?;
-        if self.checkpointed.elapsed() >= self.interval && !self.trainer.progress().finished {
+        if self.trainer.team.any(self.checkpointed.elapsed() >= self.interval) && !self.trainer.progress().finished {
             self.write_checkpoint()?;
         }
         Ok(point)
@@ -172,7 +172,7 @@ impl Run {
         self.trainer.save_checkpoint(&checkpoint_of(&self.output))
     }
 
-    /// Saves the model, and says where.
+    /// Saves the model, and says where. In a team, all call this and the leader writes.
     ///
     /// A finished run removes its checkpoint. An unfinished one writes it, and puts its model beside a finished one.
     /// A file that took the output's name during the run is kept too.
@@ -182,6 +182,9 @@ impl Run {
             self.write_checkpoint()?;
         }
         let (model, output) = (self.trainer.model(), &self.output);
+        if !self.trainer.team.leads() {
+            return Ok((model, output.clone()));
+        }
         let is_own_partial = |path: &PathBuf| interrupted_command(path).as_ref() == Some(&model.card().command);
         let is_free = |path: &PathBuf| !path.exists() || is_own_partial(path);
         let path = if self.trainer.ledger.forced && (finished || interrupted_command(output).is_some()) {

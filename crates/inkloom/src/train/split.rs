@@ -1,7 +1,9 @@
 //! Encoding a corpus as a part to learn and a part to measure on.
 
+use inkloom_kernels::Cpu;
+
 use super::TrainOptions;
-use crate::batch::{Dataset, Label, NO_LABEL, paragraph_break, passages};
+use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout};
 use crate::model::{ModelKind, item_hash};
 use crate::tokens::Vocabulary;
@@ -27,6 +29,7 @@ fn held_out_share(characters: usize, by_heart: bool, options: &TrainOptions) -> 
 
 /// `labels` gives the model's id of each of the corpus's labels.
 pub(super) fn split(
+    cpu: &Cpu,
     corpus: &Corpus,
     vocabulary: &Vocabulary,
     labels: &[Label],
@@ -48,31 +51,41 @@ pub(super) fn split(
         false => (characters / 256).clamp(256, longest) * bytes / characters,
     };
 
-    let mut split = Split { train: Dataset::default(), valid: Dataset::default(), by_heart };
-    split.train.tokens.reserve(characters + 2 * corpus.len());
-    let paragraph_break = paragraph_break(corpus.items().map(|item| item.text));
-    let mut owed = 0.5;
-    for item in corpus.items() {
-        let label = item.label.map_or(NO_LABEL, |index| labels[index as usize]);
-        let mut push = |held_out: bool, query, text, closed| {
-            let part = if held_out { &mut split.valid } else { &mut split.train };
-            part.push(vocabulary, query, text, closed, label);
-        };
-        if corpus.layout() == Layout::Text {
-            let mut passages = passages(item.text, passage_bytes, paragraph_break).peekable();
-            while let Some(passage) = passages.next() {
-                // Evenly spaced, so that every part of the text is measured.
-                owed = owed % 1.0 + share;
-                push(owed >= 1.0, None, passage, passages.peek().is_none());
-            }
-        } else {
-            // By hash, so that copies of an item, or answers to one query, stay on one side.
-            let query = corpus.layout().has_queries().then_some(item.query);
-            push((item_hash(query.unwrap_or(item.text)) as f64) < share * u64::MAX as f64, query, item.text, true);
-        }
-    }
-    if split.train.spans.is_empty() {
-        std::mem::swap(&mut split.train, &mut split.valid);
-    }
-    split
+    let entries = corpus.items().map(|item| Entry {
+        query: corpus.layout().has_queries().then_some(item.query),
+        text: item.text,
+        closed: true,
+        label: item.label.map_or(NO_LABEL, |index| labels[index as usize]),
+    });
+    let mut held_out = Vec::new();
+    let mut is_learnt = |&entry: &_, is_held_out: bool| {
+        held_out.extend(is_held_out.then_some(entry));
+        !is_held_out
+    };
+    let train = if corpus.layout() == Layout::Text {
+        let paragraph_break = paragraph_break(corpus.items().map(|item| item.text));
+        let passages = entries.flat_map(|document| {
+            let closes =
+                move |text: &str| text.as_bytes().as_ptr_range().end == document.text.as_bytes().as_ptr_range().end;
+            passages(document.text, passage_bytes, paragraph_break).map(move |text| Entry {
+                text,
+                closed: closes(text),
+                ..document
+            })
+        });
+        // Evenly spaced, so that every part of the text is measured.
+        let mut owed = 0.5;
+        let learnt = passages.filter(|passage| {
+            owed = owed % 1.0 + share;
+            is_learnt(passage, owed >= 1.0)
+        });
+        Dataset::encode(cpu, vocabulary, learnt)
+    } else {
+        // By hash, so that copies of an item, or answers to one query, stay on one side.
+        let place = |item: &Entry| item_hash(item.query.unwrap_or(item.text)) as f64 / u64::MAX as f64;
+        Dataset::encode(cpu, vocabulary, entries.filter(|item| is_learnt(item, place(item) < share)))
+    };
+    let valid = Dataset::encode(cpu, vocabulary, held_out.into_iter());
+    let (train, valid) = if train.spans.is_empty() { (valid, train) } else { (train, valid) };
+    Split { train, valid, by_heart }
 }

@@ -10,7 +10,7 @@ use super::feed::Feed;
 use super::gauge::Gauge;
 use super::optimizer::{Optimizer, Update};
 use super::split::Split;
-use super::{Settings, Task};
+use super::{Settings, Task, Team};
 use crate::batch::Batch;
 use crate::layers::{Dropout, Packs, Pass, Tensors};
 use crate::model::{Card, CurvePoint, Fingerprints, Model, Network};
@@ -68,6 +68,7 @@ pub(super) struct Ledger {
 
 pub struct Trainer {
     pub(super) cpu: Cpu,
+    pub(super) team: Team,
     pub(super) settings: Settings,
     pub(super) card: Card,
     pub(super) fingerprints: Option<Arc<Fingerprints>>,
@@ -96,10 +97,10 @@ pub struct Trainer {
 
 impl Trainer {
     pub fn new(task: Task) -> Result<Self> {
-        task.options.check()?;
-        let cpu = task.options.compute.pooled()?;
+        let cpu = task.begin()?;
         let (origin, settings, split, added_tokens) = task.prepare(&cpu)?;
-        let trainer = Self { added_tokens, ..Self::assemble(task, cpu, origin, settings, split) };
+        let trainer = Self { added_tokens, ..Self::assemble(task, cpu, origin, settings, split)? };
+        trainer.agree()?;
         match settings.seconds {
             Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(format!(
                 "reading the text took all of --time ({:.2}s of {seconds}s), so nothing was learnt; give it longer",
@@ -109,11 +110,15 @@ impl Trainer {
         }
     }
 
-    pub(super) fn assemble(task: Task, cpu: Cpu, origin: Model, settings: Settings, split: Split) -> Self {
+    pub(super) fn assemble(task: Task, cpu: Cpu, origin: Model, settings: Settings, split: Split) -> Result<Self> {
+        let (team, rows) = (task.team, 0..settings.batch);
+        if rows.len() < team.size() {
+            return Err(Error::Usage(format!("{} ranks cannot share a --batch of {}", team.size(), rows.len())));
+        }
         let card = origin.card();
         let (mut network, tensors) = card.network();
-        network.carried().for_each(|layer| layer.resize_state(settings.batch).clear());
-        Self {
+        network.carried().for_each(|layer| layer.resize_state(team.share_of(rows.clone()).len()).clear());
+        Ok(Self {
             text_hash: task.text_hash(),
             asked: task.asked(),
             ledger: Ledger::default(),
@@ -122,21 +127,31 @@ impl Trainer {
             optimizer: Optimizer::new(settings.optimizer, &tensors),
             gradients: tensors.zeros(),
             packs: Packs::default(),
-            characters_per_token: split.train.characters(&card.vocabulary) as f64 / split.train.targets() as f64,
+            characters_per_token: card.characters_per_token(),
             gauge: Gauge::new(card, split.valid, &split.train),
-            feed: Feed::new(split.train, &settings),
+            feed: Feed::new(split.train, &settings, team),
             added_tokens: None,
             started: task.started,
             seconds_before: 0.0,
             seconds_reading: task.started.elapsed().as_secs_f64(),
             cpu,
+            team,
             settings,
             card: card.clone(),
             fingerprints: origin.fingerprints().cloned(),
             values: origin.into_values(),
             network,
             tensors,
-        }
+        })
+    }
+
+    /// Processes that start from different states would drift apart unnoticed.
+    pub(super) fn agree(&self) -> Result<()> {
+        self.team.agree_on(
+            "their text; give each the same files",
+            (self.text_hash.clone() + &self.gauge.text_hash()).as_bytes(),
+        )?;
+        self.team.agree_on("their weights; give each the same files", bytemuck::cast_slice(self.values.values()))
     }
 
     pub fn card(&self) -> &Card {
@@ -183,15 +198,16 @@ impl Trainer {
     }
 
     fn learn(&mut self) -> Result<()> {
-        let Self { cpu, settings, ledger, values, gradients, tensors, packs, network, .. } = self;
+        let Self { cpu, team, settings, ledger, values, gradients, tensors, packs, network, .. } = self;
         packs.pack_forward(cpu, tensors, values, cpu.format());
         packs.pack_backward(cpu, tensors, values);
-        let (mut nats, mut key) = (0.0, hash(settings.seed, Purpose::Dropout, ledger.progress.steps));
+        let (mut nats, key) = (0.0, hash(settings.seed, Purpose::Dropout, ledger.progress.steps));
         let targets = self.feed.passes(ledger.progress.steps, |batch, targets| {
-            key = key.wrapping_add(1);
             let pass = Pass { cpu, values, packs, dropout: Some(Dropout { rate: settings.dropout as f32, key }) };
             nats += network.learn(pass, batch, (targets.max(1) as f32).recip(), gradients);
         });
+        team.sum(gradients.values_mut());
+        let nats = team.total(nats);
         let loss = nats / targets.max(1) as f64;
         let norm = cpu.sum_of_squares(gradients.view(gradients.all())).sqrt();
         if ledger.progress.steps == 0 {
@@ -271,7 +287,8 @@ impl Trainer {
             (elapsed - self.seconds_reading).max(0.0) / (seconds - closing - self.seconds_reading).max(1e-9)
         });
         let progress = &mut self.ledger.progress;
-        progress.done = [by_steps, by_epochs, by_time].into_iter().flatten().fold(0.0, f64::max).min(1.0);
+        let done = [by_steps, by_epochs, by_time].into_iter().flatten().fold(0.0, f64::max);
+        progress.done = self.team.leaders(done.min(1.0));
         (progress.seconds, progress.finished) = (elapsed, progress.done >= 1.0);
     }
 
@@ -299,6 +316,7 @@ impl Trainer {
         let mut packs = std::mem::take(&mut self.packs);
         packs.pack_forward(&self.cpu, &self.tensors, self.candidate(), self.cpu.format());
         let loss = self.gauge.loss(Pass { cpu: &self.cpu, values: self.candidate(), packs: &packs, dropout: None });
+        let loss = self.team.leaders(loss);
         self.packs = packs;
         let finite = self.cpu.sum_of_squares(self.candidate().view(self.values.all())).is_finite();
         (finite && loss <= 4.0 * self.ledger.worst_loss).then_some(loss)

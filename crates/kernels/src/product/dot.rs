@@ -10,6 +10,7 @@ pub(super) trait Dot: Copy {
     type Line: Copy;
     /// The lines of sums that fit in registers beside the operands.
     const SUMS: usize;
+    const IS_INTEGER: bool = false;
 
     /// Calls `work` from a function compiled for this instruction set.
     fn enter(self, work: impl FnOnce());
@@ -17,6 +18,11 @@ pub(super) trait Dot: Copy {
     fn load(self, words: &[u32; LANES]) -> Self::Line;
     fn words(self, line: Self::Line) -> [u32; LANES];
     fn add_product(self, sums: Self::Line, left: Self::Line, right: Self::Line) -> Self::Line;
+
+    /// `old + sums * scales[0] * scales[1]`, where only `sums` are integers.
+    fn add_scaled(self, _old: Self::Line, _sums: Self::Line, _scales: [Self::Line; 2]) -> Self::Line {
+        unreachable!("only integers are scaled")
+    }
 }
 
 /// Multiplies a block with the best instructions that `isa` has for `format`.
@@ -29,11 +35,15 @@ pub(super) unsafe fn multiply_as(isa: Isa, format: Format, block: &Block) {
         match (format, isa.level) {
             #[cfg(target_arch = "x86_64")]
             (Format::Bf16, Level::Avx512(_)) if isa.bf16 => multiply(x86::Bf16(()), block),
-            (Format::Bf16, _) => panic!("{} has no bf16 products", isa.name()),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int16, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniWords, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int16, Level::Avx2(simd)) => multiply(Portable::<_, Int16, 6>::new(simd), block),
+            (Format::Bf16 | Format::Int16, _) => panic!("{} has no {format:?} products", isa.name()),
             #[cfg(target_arch = "x86_64")]
             (Format::F32, Level::Avx512(simd)) => multiply(Portable::<_, F32, 24>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
-            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::Vnni, 24>::new(simd), block),
+            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniBytes, 24>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
             (Format::F32, Level::Avx2(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
@@ -65,6 +75,8 @@ pub(super) fn left_offset(isa: Isa) -> i32 {
 }
 
 trait Product<S: Simd>: Copy {
+    const IS_INTEGER: bool = true;
+
     fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S>;
 }
 
@@ -81,6 +93,7 @@ impl<S, P, const SUMS: usize> Portable<S, P, SUMS> {
 impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
     type Line = u32x16<S>;
     const SUMS: usize = SUMS;
+    const IS_INTEGER: bool = P::IS_INTEGER;
 
     #[inline(always)]
     fn enter(self, work: impl FnOnce()) {
@@ -106,15 +119,38 @@ impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
     fn add_product(self, sums: Self::Line, left: Self::Line, right: Self::Line) -> Self::Line {
         P::add(sums, left, right)
     }
+
+    #[inline(always)]
+    fn add_scaled(self, old: Self::Line, sums: Self::Line, [left, right]: [Self::Line; 2]) -> Self::Line {
+        let sums: f32x16<S> = sums.bitcast::<i32x16<S>>().to_float();
+        (sums * f32x16::from_bits(left)).mul_add(f32x16::from_bits(right), f32x16::from_bits(old)).to_bits()
+    }
 }
 
 #[derive(Clone, Copy)]
 struct F32;
 
 impl<S: Simd> Product<S> for F32 {
+    const IS_INTEGER: bool = false;
+
     #[inline(always)]
     fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S> {
         f32x16::from_bits(left).mul_add(f32x16::from_bits(right), f32x16::from_bits(sums)).to_bits()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+struct Int16;
+
+#[cfg(target_arch = "x86_64")]
+impl<S: Simd> Product<S> for Int16 {
+    #[inline(always)]
+    fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S> {
+        let pairs = left
+            .bitcast::<fearless_simd::i16x32<S>>()
+            .pairwise_dot_product(right.bitcast::<fearless_simd::i16x32<S>>());
+        sums + pairs.bitcast::<u32x16<S>>()
     }
 }
 
@@ -140,9 +176,20 @@ mod x86 {
     use super::{Dot, LANES, Product};
 
     #[derive(Clone, Copy)]
-    pub struct Vnni;
+    pub struct VnniWords;
 
-    impl Product<Avx512> for Vnni {
+    impl Product<Avx512> for VnniWords {
+        #[inline(always)]
+        fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
+            // SAFETY: the `Avx512` token proves VNNI.
+            unsafe { _mm512_dpwssd_epi32(sums.into(), left.into(), right.into()) }.simd_into(sums.simd)
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    pub struct VnniBytes;
+
+    impl Product<Avx512> for VnniBytes {
         #[inline(always)]
         fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
             // SAFETY: the `Avx512` token proves VNNI.

@@ -2,9 +2,8 @@
 
 mod dot;
 mod pack;
+mod quantize;
 mod tile;
-
-use fearless_simd::{f32x16, i32x16, prelude::*};
 
 use crate::elementwise::convert;
 use crate::isa::vectorized;
@@ -13,7 +12,7 @@ use crate::parallel::part;
 use crate::{Cpu, Element, Isa, LANES, View, ViewMut, Write};
 use dot::{left_offset, multiply_as};
 pub use pack::{Format, Packed};
-use pack::{pack_rows, scale_of, with_cells};
+use pack::{pack_rows, with_cells};
 use tile::Block;
 
 /// The rows of one task: they and their outputs stay in L2 while the weights go by.
@@ -42,18 +41,19 @@ impl Cpu {
         });
     }
 
-    /// `d_weights += d_y^T * x` and `d_bias += the sum of d_y's rows`, in the format that `x` is stored in.
+    /// `d_weights += d_y^T * x` and `d_bias += the sum of d_y's rows`. The products are f32 if `x` is.
     ///
     /// Shapes: `d_y: [rows, outputs]`, `x: [rows, inputs]`, `d_weights: [outputs, inputs]`, `d_bias: [1, outputs]`.
     pub fn weight_gradient(&self, d_y: View, x: View, d_weights: ViewMut, d_bias: Option<ViewMut>) {
         assert_eq!((d_y.rows, d_y.width(), x.lines), (x.rows, d_weights.rows, d_weights.lines));
         assert_eq!(d_weights.element, Element::F32);
-        let format = Format::from(x.element);
-        let pass_rows = PASS_CELLS * LANES / x.element.words_per_line();
+        let format = if x.element == Element::F32 { Format::F32 } else { self.format() };
+        let panel_width = format.panel_width(PASS_CELLS);
+        let pass_rows = PASS_CELLS * LANES / format.cells(LANES);
         let passes = x.rows.div_ceil(pass_rows);
         let rows_of = |pass: usize| pass * pass_rows..x.rows.min((pass + 1) * pass_rows);
 
-        with_scratch(passes * x.lines, PASS_CELLS * LANES, Element::F32, |right| {
+        with_scratch(passes * x.lines, panel_width, Element::F32, |right| {
             self.for_each(passes, |pass| {
                 // SAFETY: each pass has its own panels.
                 let panels = unsafe { right.claim(pass * x.lines..(pass + 1) * x.lines, 0..right.lines) };
@@ -70,7 +70,7 @@ impl Cpu {
                         d_bias.as_ref().map(|b| b.claim(0..1, lines.clone())),
                     )
                 };
-                with_scratch(lines.len(), PASS_CELLS * LANES, Element::F32, |mut left| {
+                with_scratch(lines.len(), panel_width, Element::F32, |mut left| {
                     for pass in 0..passes {
                         let d_y = d_y.row_range(rows_of(pass)).columns(outputs.clone());
                         pack_rows(self.isa, d_y, format, left.reborrow(), d_bias.as_mut().map(ViewMut::reborrow));
@@ -87,6 +87,7 @@ impl Cpu {
                             rows: out.rows,
                             lines: out.lines,
                             depth: format.cells(d_y.rows),
+                            scale_cell: format.cells(d_y.rows),
                             write: Write::Add,
                         };
                         // SAFETY: both operands were just packed to this depth, and `out` is this task's own.
@@ -102,9 +103,9 @@ impl Cpu {
 pub(crate) fn affine(isa: Isa, x: View, weights: &Packed, bias: Option<View>, mut y: ViewMut, write: Write) {
     let (panels, format) = (weights.panels.view(), weights.format);
     assert_eq!((x.width(), x.rows, y.lines, y.element), (weights.inputs, y.rows, panels.rows, Element::F32));
-    assert!(format != Format::Int8 || write == Write::Set, "int8 sums cannot be added to");
     let depth = format.cells(weights.inputs);
-    let passes = (depth / PASS_CELLS).max(1);
+    // Int8 sums start from a value that only suits the whole depth.
+    let passes = if format == Format::Int8 { 1 } else { (depth / PASS_CELLS).max(1) };
     with_cells(isa, x, format, left_offset(isa), |left| {
         for cells in (0..passes).map(|pass| part(depth, passes, pass)) {
             let block = Block {
@@ -120,13 +121,11 @@ pub(crate) fn affine(isa: Isa, x: View, weights: &Packed, bias: Option<View>, mu
                 rows: y.rows,
                 lines: y.lines,
                 depth: cells.len(),
+                scale_cell: depth - cells.start,
                 write: if cells.start == 0 { write } else { Write::Add },
             };
             // SAFETY: the shapes were checked above, and `y` is borrowed exclusively.
             unsafe { multiply_as(isa, format, &block) };
-        }
-        if format == Format::Int8 {
-            rescale(isa, left, panels, y.reborrow());
         }
     });
     if let Some(bias) = bias {
@@ -137,17 +136,4 @@ pub(crate) fn affine(isa: Isa, x: View, weights: &Packed, bias: Option<View>, mu
             }
         });
     }
-}
-
-/// Turns the integer sums of an int8 product into values.
-fn rescale(isa: Isa, left: View, panels: View, mut y: ViewMut) {
-    vectorized!(isa, simd => for line in 0..y.lines {
-        let scales = panels.row(line).load(simd, panels.lines - 2);
-        let excess = panels.row(line).load(simd, panels.lines - 1).bitcast::<i32x16<_>>() * left_offset(isa);
-        for row in 0..y.rows {
-            let mut y = y.row_mut(row);
-            let sums: f32x16<_> = (y.load(simd, line).bitcast::<i32x16<_>>() - excess).to_float();
-            y.store(line, sums * scales * scale_of(left, row));
-        }
-    });
 }

@@ -1,7 +1,7 @@
 //! The microkernel: a few rows times a few lines, summed in registers.
 //!
-//! Operands are sequences of 32-bit *cells*, each holding one f32, two bf16 or four int8 that are consecutive in
-//! the summed dimension. That makes the loops below the same for every format; only [`Dot`] differs.
+//! Operands are sequences of 32-bit *cells*, each holding one f32, two bf16 or int16, or four int8 that are
+//! consecutive in the summed dimension. That makes the loops below the same for every format; only [`Dot`] differs.
 
 use super::dot::Dot;
 use crate::parallel::part;
@@ -27,6 +27,8 @@ pub(super) struct Block {
     pub rows: usize,
     pub lines: usize,
     pub depth: usize,
+    /// For integers, the cell of either operand that holds its scale. The right one's next is where its sums start.
+    pub scale_cell: usize,
     pub write: Write,
 }
 
@@ -83,29 +85,38 @@ unsafe fn sum_tile<D: Dot, const ROWS: usize, const LINES: usize>(dot: D, tile: 
     // SAFETY: every offset is within the sizes and strides that the caller vouches for.
     unsafe {
         let out = |row: usize, line: usize| tile.out.add(row * tile.out_stride + line * LANES).cast::<[u32; LANES]>();
+        let left = |row: usize, cell: usize| *tile.left.add(row * tile.row_stride + cell * tile.cell_stride);
+        let right = |line: usize, cell: usize| &*tile.right.add(line * tile.panel_stride + cell * LANES).cast();
         let mut sums = [[dot.splat(0); LINES]; ROWS];
-        if tile.write == Write::Add {
+        if D::IS_INTEGER || tile.write == Write::Add {
             for row in 0..ROWS {
                 for line in 0..LINES {
-                    sums[row][line] = dot.load(&*out(row, line));
+                    let start = if D::IS_INTEGER { right(line, tile.scale_cell + 1) } else { &*out(row, line) };
+                    sums[row][line] = dot.load(start);
                 }
             }
         }
         for cell in 0..tile.depth {
-            let mut right = [dot.splat(0); LINES];
+            let mut lines = [dot.splat(0); LINES];
             for line in 0..LINES {
-                right[line] = dot.load(&*tile.right.add(line * tile.panel_stride + cell * LANES).cast());
+                lines[line] = dot.load(right(line, cell));
             }
             for row in 0..ROWS {
-                let left = dot.splat(*tile.left.add(row * tile.row_stride + cell * tile.cell_stride));
+                let left = dot.splat(left(row, cell));
                 for line in 0..LINES {
-                    sums[row][line] = dot.add_product(sums[row][line], left, right[line]);
+                    sums[row][line] = dot.add_product(sums[row][line], left, lines[line]);
                 }
             }
         }
         for row in 0..ROWS {
             for line in 0..LINES {
-                *out(row, line) = dot.words(sums[row][line]);
+                let mut values = sums[row][line];
+                if D::IS_INTEGER {
+                    let old = if tile.write == Write::Add { dot.load(&*out(row, line)) } else { dot.splat(0) };
+                    let scales = [dot.splat(left(row, tile.scale_cell)), dot.load(right(line, tile.scale_cell))];
+                    values = dot.add_scaled(old, values, scales);
+                }
+                *out(row, line) = dot.words(values);
             }
         }
     }

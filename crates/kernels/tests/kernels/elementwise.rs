@@ -61,7 +61,7 @@ fn squares_are_summed() {
 
 fn dropped(cpu: &Cpu, x: &Plain, rate: f32, key: u64) -> Plain {
     let mut x = x.stored(cpu.element());
-    cpu.dropout(x.view_mut(), rate, key);
+    cpu.dropout(x.view_mut(), rate, |row| key ^ row as u64);
     Plain::read(x.view())
 }
 

@@ -9,7 +9,7 @@ mod recurrence;
 mod rows;
 mod softmax;
 
-use inkloom_kernels::{Cpu, Element, Isa};
+use inkloom_kernels::{Cpu, Element, Format, Isa};
 
 use plain::Plain;
 
@@ -27,9 +27,10 @@ const ROUNDING: Tolerance = Tolerance { f32: 3e-6, bf16: 1e-2 };
 #[track_caller]
 fn check<const N: usize>(case: &str, tolerance: Tolerance, expected: [Plain; N], kernel: impl Fn(&Cpu) -> [Plain; N]) {
     let wide = Isa::available().into_iter().map(|isa| Cpu::new(isa, false));
-    let narrow = Isa::available().into_iter().filter(|isa| isa.has_bf16()).map(|isa| Cpu::new(isa, true));
+    let narrow =
+        Isa::available().into_iter().filter(|isa| isa.narrow_format() != Format::F32).map(|isa| Cpu::new(isa, true));
     for cpu in wide.chain(narrow) {
-        let place = format!("{case} on {} in {:?}", cpu.isa().name(), cpu.element());
+        let place = format!("{case} on {} in {:?}", cpu.isa().name(), cpu.format());
         let [alone, shared] = [1, 3].map(|threads| kernel(&cpu.clone().with_threads(threads).unwrap()));
         let allowed = if cpu.element() == Element::F32 { tolerance.f32 } else { tolerance.bf16 };
         for (output, (actual, expected)) in alone.iter().zip(&expected).enumerate() {

@@ -99,3 +99,21 @@ fn weight_gradients_add_to_weights_and_bias() {
         }
     }
 }
+
+#[test]
+fn narrow_products_keep_their_range_whatever_the_sizes_of_rows() {
+    // Equal values give the largest sum that two lengths allow, and a lone value is the largest that one allows.
+    let pattern = |row: usize, column: usize| if row.is_multiple_of(2) || column == 3 { -1.0 } else { 0.0 };
+    let weights = Plain::from_fn(4112, 16, |input, output| pattern(output, input));
+    for size in [1e-12, 1.0, 1e12] {
+        let x = Plain::from_fn(2, 4112, |row, column| size * pattern(row, column));
+        for row in 0..2 {
+            let alone = Plain::from_fn(1, 4112, |_, column| x[row][column]);
+            check(&format!("{size}"), Tolerance { f32: 1e-4, ..ROUNDING }, [alone.times(&weights)], |cpu| {
+                let (weights, mut y) = (packed(cpu, &weights, cpu.format(), false), unwritten(2, 16, Element::F32));
+                cpu.product(x.stored(cpu.element()).view(), &weights, None, y.view_mut(), Write::Set);
+                [Plain::read(y.view().row_range(row..row + 1))]
+            });
+        }
+    }
+}

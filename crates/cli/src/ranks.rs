@@ -1,0 +1,77 @@
+//! Joining the other processes that `mpirun` started.
+
+use inkloom::train::Team;
+
+use crate::Outcome;
+
+/// Where Open MPI and MPICH say how many processes they started.
+const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+
+pub fn with_team(work: impl FnOnce(Team) -> Outcome) -> Outcome {
+    let is_shared = SIZE_VARIABLES.iter().any(|name| std::env::var(name).is_ok_and(|size| size != "1"));
+    if is_shared { with_world(work) } else { work(Team::default()) }
+}
+
+#[cfg(not(feature = "mpi"))]
+fn with_world(_: impl FnOnce(Team) -> Outcome) -> Outcome {
+    Err(inkloom::Error::Usage("this inkloom has no MPI; build it with --features mpi, or run it alone".into()).into())
+}
+
+#[cfg(feature = "mpi")]
+use world::with_world;
+
+#[cfg(feature = "mpi")]
+mod world {
+    use std::sync::Mutex;
+
+    use inkloom::train::{Link, Team};
+    use mpi::Threading;
+    use mpi::collective::SystemOperation;
+    use mpi::topology::SimpleCommunicator;
+    use mpi::traits::{Communicator, CommunicatorCollectives};
+
+    use crate::{Failure, Outcome};
+
+    struct World {
+        /// The crate's all-reduce does not work in place.
+        sent: Mutex<Vec<f32>>,
+    }
+
+    static WORLD: World = World { sent: Mutex::new(Vec::new()) };
+
+    impl Link for World {
+        fn rank(&self) -> usize {
+            SimpleCommunicator::world().rank() as usize
+        }
+
+        fn size(&self) -> usize {
+            SimpleCommunicator::world().size() as usize
+        }
+
+        fn sum(&self, values: &mut [f32]) {
+            let mut sent = self.sent.lock().expect("no sum has panicked");
+            values.clone_into(&mut sent);
+            SimpleCommunicator::world().all_reduce_into(&sent[..], values, SystemOperation::sum());
+        }
+
+        fn gather(&self, value: u64) -> Vec<u64> {
+            let mut values = vec![0; self.size()];
+            SimpleCommunicator::world().all_gather_into(&value, &mut values[..]);
+            values
+        }
+    }
+
+    pub fn with_world(work: impl FnOnce(Team) -> Outcome) -> Outcome {
+        // Any of the trainer's threads may call, but only one at a time.
+        let started = mpi::initialize_with_threading(Threading::Serialized);
+        let Some((universe, _)) = started.filter(|&(_, level)| level >= Threading::Serialized) else {
+            return Err(inkloom::Error::Usage("this MPI library has no thread support; use another".into()).into());
+        };
+        let outcome = work(Team(&WORLD));
+        // Closing waits for all ranks, which may be waiting for this one. If it just leaves, `mpirun` ends them.
+        if !matches!(outcome, Ok(()) | Err(Failure::Interrupted)) {
+            std::mem::forget(universe);
+        }
+        outcome
+    }
+}

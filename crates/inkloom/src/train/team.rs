@@ -1,0 +1,99 @@
+//! Several processes that share one run.
+//!
+//! Each holds the whole text and model, and learns from its own rows of every batch. They add up their gradients, so
+//! all make the same update. Whatever depends on a clock or a signal is agreed on, so that all take the same path.
+
+use std::ops::Range;
+
+use crate::{Error, Result};
+
+/// How the processes talk. Each of them must make the same calls in the same order.
+pub trait Link: Sync {
+    /// This process's number, counted from 0.
+    fn rank(&self) -> usize;
+    fn size(&self) -> usize;
+    /// Replaces each value with its sum over the processes.
+    fn sum(&self, values: &mut [f32]);
+    /// Every process's value, by rank.
+    fn gather(&self, value: u64) -> Vec<u64>;
+}
+
+struct Alone;
+
+impl Link for Alone {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn sum(&self, _: &mut [f32]) {}
+
+    fn gather(&self, value: u64) -> Vec<u64> {
+        vec![value]
+    }
+}
+
+/// The processes of a run; by default, this one alone.
+#[derive(Clone, Copy)]
+pub struct Team(pub &'static dyn Link);
+
+impl Default for Team {
+    fn default() -> Self {
+        Self(&Alone)
+    }
+}
+
+impl Team {
+    /// Whether this is the process that reports and saves.
+    pub fn leads(self) -> bool {
+        self.0.rank() == 0
+    }
+
+    pub fn size(self) -> usize {
+        self.0.size()
+    }
+
+    /// Whether `flag` is set in any process.
+    pub fn any(self, flag: bool) -> bool {
+        self.0.gather(flag.into()).contains(&1)
+    }
+
+    pub(super) fn sum(self, values: &mut [f32]) {
+        self.0.sum(values);
+    }
+
+    fn all(self, value: f64) -> impl Iterator<Item = f64> {
+        self.0.gather(value.to_bits()).into_iter().map(f64::from_bits)
+    }
+
+    pub(super) fn total(self, value: f64) -> f64 {
+        self.all(value).sum()
+    }
+
+    pub(super) fn leaders(self, value: f64) -> f64 {
+        self.all(value).next().unwrap_or(value)
+    }
+
+    /// The speed of them all, given this one's: each waits for the slowest.
+    pub(super) fn pace(self, speed: f64) -> f64 {
+        self.all(speed).fold(speed, f64::min) * self.size() as f64
+    }
+
+    /// This process's part of `rows`.
+    pub(super) fn share_of(self, rows: Range<usize>) -> Range<usize> {
+        let bound = |rank| rows.start + rows.len() * rank / self.size();
+        bound(self.0.rank())..bound(self.0.rank() + 1)
+    }
+
+    /// Refuses to go on unless every process has the same `value`.
+    pub(super) fn agree_on(self, what: &str, value: &[u8]) -> Result<()> {
+        let hashes = self.0.gather(xxhash_rust::xxh3::xxh3_64(value));
+        match hashes.iter().position(|&hash| hash != hashes[0]) {
+            Some(rank) => Err(Error::Input(format!("ranks 0 and {rank} differ in {what}"))),
+            None => Ok(()),
+        }
+    }
+}
