@@ -5,7 +5,6 @@ python bench/features.py [--keep FOLDER] [MEASURE...]
 
 import argparse
 import csv
-import os
 import random
 import re
 import statistics
@@ -57,27 +56,11 @@ class Features:
     def seconds(self, *words: object) -> float:
         return statistics.median(self.setup.timed(*words)[1] for _ in range(5))
 
-    def peak_megabytes(self, *words: object) -> float:
-        with subprocess.Popen([self.setup.binary, *map(str, words)], stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss * 1024 / 1e6
-
     def footprint(self) -> None:
         model = self.folder / "footprint.safetensors"
         for name in ("tinyshakespeare.txt", "xiyouji.txt"):
-            peak = self.peak_megabytes(
-                "train",
-                self.setup.corpus(name),
-                "-o",
-                model,
-                "--force",
-                *STREAM.split(),
-                "--time",
-                10,
-                "--checkpoint-every",
-                5,
-            )
+            flags = [*STREAM.split(), "--time", 10, "--checkpoint-every", 5]
+            peak = self.setup.cost("train", self.setup.corpus(name), "-o", model, "--force", *flags).megabytes
             row(f"Peak memory, training the 2 × 256 LSTM on `{name}`", f"{peak:.0f} MB")
             row(
                 "Its first character, as a whole command",
@@ -85,7 +68,7 @@ class Features:
             )
         opening = self.write("opening.txt", self.setup.corpus("xiyouji.txt").read_text(encoding="utf-8")[:80125])
         flags = ["--model", "window-lstm", "--recipe", "classic", "--steps", 10]
-        peak = self.peak_megabytes("train", opening, "-o", model, "--force", *flags)
+        peak = self.setup.cost("train", opening, "-o", model, "--force", *flags).megabytes
         row("Peak memory, classic `window-lstm` on 80,125 characters", f"{peak:.0f} MB")
 
     def lists(self) -> None:

@@ -14,7 +14,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import Setup, cpu_has_bf16, cpu_name, print_header, print_row
+from common import TRAINING_FLOP, Setup, cpu_has_bf16, machine, print_header, print_row
 
 AVX2_CAPS = {
     "INKLOOM_ISA": "avx2",
@@ -59,12 +59,10 @@ def write_zipf_text(path: Path, vocabulary: int) -> None:
 
 
 def training_rate(setup: Setup, case: Case, model: Path) -> float:
-    """Tokens a second over a whole run, start-up and checks included."""
     text = model.with_suffix(".txt")
     write_zipf_text(text, case.vocabulary)
     flags = [*case.flags.split(), "--as", "text", "--holdout", 0, "--time", TRAINING_SECONDS]
-    last = setup.inkloom("train", text, "-o", model, *flags)[-1]
-    return float(last["tokens"] / last["seconds"])
+    return setup.training_rate(text, model, *flags)
 
 
 def peer_rate(setup: Setup, case: Case, frameworks: list[str], bf16: bool, *flags: str) -> tuple[float, str]:
@@ -88,12 +86,15 @@ def generation_rate(setup: Setup, model: Path, samples: int) -> float:
 
 
 def compare(setup: Setup, case: Case, args: argparse.Namespace, bf16: bool, model: Path) -> None:
-    def report(job: str, ours: float, theirs: float, peer: str) -> None:
-        print_row([job, case.name, case.vocabulary, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"])
+    def report(job: str, ours: float, theirs: float, peer: str, gflops: str = "") -> None:
+        comparison = [peer, f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
+        print_row([job, case.name, case.vocabulary, f"{ours:,.0f}", gflops, *comparison])
 
     is_stream = case in CASES["stream"]
     frameworks = ["torch"] if is_stream else args.frameworks
-    report("train", training_rate(setup, case, model), *peer_rate(setup, case, frameworks, bf16))
+    ours = training_rate(setup, case, model)
+    gflops = f"{ours * TRAINING_FLOP * setup.weight_uses(model) / 1e9:.0f}" if is_stream else ""
+    report("train", ours, *peer_rate(setup, case, frameworks, bf16), gflops)
     if args.no_generation:
         return
     if not is_stream:
@@ -117,8 +118,8 @@ def main() -> None:
     setup, bf16 = Setup.from_arguments(args), cpu_has_bf16() and not args.avx2
     os.environ.update(AVX2_CAPS if args.avx2 else {})
 
-    print(f"{cpu_name()}, {os.cpu_count()} cores{', capped to AVX2' * args.avx2}; tokens a second")
-    print_header("Job", "Model", "Vocabulary", "inkloom", "Peer", "Its rate", "Ratio")
+    print(f"{machine()}{', capped to AVX2' * args.avx2}; tokens a second")
+    print_header("Job", "Model", "Vocabulary", "inkloom", "GFLOP/s", "Peer", "Its rate", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
         for group in [args.only] if args.only else CASES:
             for case in CASES[group]:
