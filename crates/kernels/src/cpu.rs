@@ -32,6 +32,11 @@ impl Cpu {
         Self { pool: None, ..*self }
     }
 
+    /// The same, with f32 products and activations.
+    pub fn wide(&self) -> Self {
+        Self { format: Format::F32, ..self.clone() }
+    }
+
     pub fn isa(&self) -> Isa {
         self.isa
     }

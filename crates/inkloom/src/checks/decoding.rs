@@ -54,6 +54,21 @@ fn batched(model: &Model, tokens: &[Token]) -> Vec<f32> {
 }
 
 #[test]
+fn following_a_text_gives_the_logits_of_single_steps() {
+    for kind in KINDS {
+        let model = random_model(&labelled(), kind);
+        let (tokens, decoder) = (encode(&model, TEXT), || Decoder::new(&model, &Cpu::new(Isa::best(), true), false));
+        let (mut follower, mut row, mut all) = (decoder(), Row::new(&model, LABEL, &[]), Vec::<f32>::new());
+        for part in tokens.chunks(7) {
+            let logits = follower.follow(&mut row, part);
+            (0..part.len())
+                .for_each(|index| all.extend(&logits.view().values(index)[..model.card().vocabulary.size()]));
+        }
+        assert!(all == stepwise(&model, decoder(), &tokens), "{kind:?}");
+    }
+}
+
+#[test]
 fn steps_give_the_logits_of_training_in_every_format() {
     for kind in KINDS {
         let model = random_model(&labelled(), kind);

@@ -58,7 +58,7 @@ impl Decoder {
     /// With `narrow`, it uses int8 weights if the model was measured to bear them.
     pub fn new(model: &Model, cpu: &Cpu, narrow: bool) -> Self {
         let format = if narrow && model.card().int8 { Format::Int8 } else { cpu.format() };
-        let cpu = Cpu::new(cpu.isa(), format == cpu.isa().narrow_format());
+        let cpu = if format == Format::Int8 { cpu.wide() } else { cpu.clone() };
         Self { model: model.clone(), cpu, format, network: model.card().network().0, batch: Batch::default() }
     }
 
@@ -86,6 +86,23 @@ impl Decoder {
             rows.iter_mut().for_each(|row| self.catch_up(row));
             self.read(rows, 1);
         }
+        self.network.logits(self.model.pass(&self.cpu, self.format))
+    }
+
+    /// The logits before each of `tokens`, which the row then holds too.
+    pub fn follow(&mut self, row: &mut Row, tokens: &[Token]) -> ViewMut<'_> {
+        if self.model.card().architecture.kind.is_windowed() {
+            let before = |&token: &Token| {
+                let before = row.clone();
+                row.push(&self.model, token);
+                before
+            };
+            let mut rows: Vec<Row> = tokens.iter().map(before).collect();
+            return self.step(&mut rows.iter_mut().collect::<Vec<_>>());
+        }
+        self.catch_up(row);
+        row.tokens.extend(tokens);
+        self.read(&mut [row], tokens.len());
         self.network.logits(self.model.pass(&self.cpu, self.format))
     }
 

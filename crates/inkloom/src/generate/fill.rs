@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use inkloom_kernels::Isa;
+use inkloom_kernels::Cpu;
 use serde::{Deserialize, Serialize};
 
 use super::decoder::{Decoder, Row};
@@ -55,7 +55,7 @@ struct Guess {
 
 struct Filler<'a> {
     model: &'a Model,
-    isa: Isa,
+    cpu: &'a Cpu,
     decoder: Decoder,
     /// The text's known characters, with `None` for a blank.
     template: Vec<Option<char>>,
@@ -73,15 +73,23 @@ impl Filler<'_> {
         self.model.card().vocabulary.spellings().iter().enumerate().skip(RESERVED).filter_map(fits).collect()
     }
 
-    /// Each guess's total loss with each of `tokens` next, as `(nats, guess, token index)`.
+    /// The best ways to add one of `tokens` to a guess, as `(total nats, guess, token index)`.
     fn extend(&mut self, guesses: &mut [Guess], tokens: &[(Token, usize)]) -> Vec<(f32, usize, usize)> {
+        let most = BEAM.max(2 * self.wanted);
         let mut logits = self.decoder.step(&mut guesses.iter_mut().map(|guess| &mut guess.row).collect::<Vec<_>>());
-        let mut extensions = Vec::new();
+        let (mut extensions, mut weights, mut worst) = (Vec::new(), Vec::new(), f32::INFINITY);
         for (index, guess) in guesses.iter().enumerate() {
             let logits = logits.values_mut(index);
-            let normalizer = self.isa.exponentiate(&mut logits.to_vec(), 1.0);
-            let nats = |token: Token| guess.nats + normalizer.loss(logits[usize::from(token)]);
-            extensions.extend(tokens.iter().enumerate().map(|(which, &(token, _))| (nats(token), index, which)));
+            logits.clone_into(&mut weights);
+            let normalizer = self.cpu.isa().exponentiate(&mut weights, 1.0);
+            let base = guess.nats + normalizer.loss(0.0);
+            let all =
+                tokens.iter().enumerate().map(|(which, &(token, _))| (base - logits[usize::from(token)], index, which));
+            extensions.extend(all.filter(|&(nats, ..)| nats < worst));
+            if extensions.len() > most {
+                worst = extensions.select_nth_unstable_by(most, |a, b| a.0.total_cmp(&b.0)).1.0;
+                extensions.truncate(most);
+            }
         }
         extensions
     }
@@ -108,13 +116,7 @@ impl Filler<'_> {
             guesses.iter_mut().for_each(|guess| guess.row.following.clone_from(&following));
 
             let tokens = self.fitting(position);
-            let mut extensions = self.extend(&mut guesses, &tokens);
-            let most = BEAM.max(2 * self.wanted);
-            if extensions.len() > most {
-                extensions.select_nth_unstable_by(most, |a, b| a.0.total_cmp(&b.0));
-                extensions.truncate(most);
-            }
-            for (nats, index, which) in extensions {
+            for (nats, index, which) in self.extend(&mut guesses, &tokens) {
                 let ((token, len), mut guess) = (tokens[which], guesses[index].clone());
                 let slots = vocabulary.spelling(token).chars().zip(&self.template[position..]);
                 guess.filling.extend(slots.filter(|(_, slot)| slot.is_none()).map(|(character, _)| character));
@@ -132,7 +134,7 @@ impl Model {
     pub fn fill(&self, text: &str, options: &FillOptions) -> Result<Vec<Sample>> {
         limits::check("-n", options.n, 1..=limits::FILL_SAMPLES)?;
         limits::check("the length of the text", Some(text.chars().count()), 0..=limits::FILL_LENGTH)?;
-        let (card, cpu, blank) = (self.card(), options.compute.serial()?, options.blank());
+        let (card, cpu, blank) = (self.card(), options.compute.pooled()?, options.blank());
         let mut reader = Reader::new(card);
         let (opening, body) = reader.opening_of(text)?;
         let slot = |character| if character == blank { Some(None) } else { reader.known(character).map(Some) };
@@ -144,14 +146,19 @@ impl Model {
         }
 
         let decoder = Decoder::new(self, &cpu, options.compute.precision == Precision::Auto);
-        let mut filler = Filler { model: self, isa: cpu.isa(), decoder, template, wanted: options.n.unwrap_or(1) };
-        let mut guesses = filler.search(Row::new(self, card.label(options.label.as_deref())?, &opening));
+        let mut filler = Filler { model: self, cpu: &cpu, decoder, template, wanted: options.n.unwrap_or(1) };
+        let start = Row::new(self, card.label(options.label.as_deref())?, &opening);
+        let mut guesses = cpu.run(|| filler.search(start));
         let is_item = card.layout != Layout::Text;
         if is_item && !guesses.is_empty() {
             guesses.iter_mut().for_each(|guess| guess.row.following.clear());
-            for (nats, index, _) in filler.extend(&mut guesses, &[(END, 1)]) {
-                (guesses[index].nats, guesses[index].tokens) = (nats, guesses[index].tokens + 1);
-            }
+            let ends = filler.extend(&mut guesses, &[(END, 1)]);
+            let ended = |(nats, index, _): (_, usize, _)| Guess {
+                nats,
+                tokens: guesses[index].tokens + 1,
+                ..guesses[index].clone()
+            };
+            guesses = ends.into_iter().map(ended).collect();
         }
         guesses.sort_by(|a, b| a.nats.total_cmp(&b.nats));
         let mut seen = std::collections::HashSet::new();

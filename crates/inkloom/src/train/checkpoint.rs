@@ -5,7 +5,7 @@ use std::path::Path;
 use inkloom_kernels::Buffer;
 use serde::{Deserialize, Serialize};
 
-use super::trainer::Ledger;
+use super::ledger::Ledger;
 use super::{Settings, Task, Trainer};
 use crate::model::archive::{self, Archive, Array, Kind, damaged};
 use crate::model::stored;

@@ -5,6 +5,8 @@ mod checkpoint;
 mod feed;
 mod gauge;
 mod init;
+mod keeping;
+mod ledger;
 mod muon;
 pub(crate) mod optimizer;
 mod options;
@@ -16,12 +18,13 @@ mod team;
 mod trainer;
 
 pub use checkpoint::Checkpoint;
+pub use ledger::Progress;
 pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions};
 pub use prepare::Task;
 pub use run::{Run, SaveOptions, check_output};
 pub use settings::Settings;
 pub use team::{Link, Team};
-pub use trainer::{Progress, Trainer};
+pub use trainer::Trainer;
 
 use crate::corpus::{Corpus, ReadOptions};
 use crate::{Model, Result};

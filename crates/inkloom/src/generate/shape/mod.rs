@@ -1,23 +1,27 @@
 //! The constraints on a sample's shape, as one automaton over the model's alphabet.
 
 mod alphabet;
+mod asked;
 mod dfa;
 mod outlook;
 mod regex;
+mod stops;
 mod verse;
 
 use alphabet::{Alphabet, Test};
+use asked::{contradiction, rules, verse};
 pub(super) use dfa::State;
 use dfa::{Class, Dfa};
 use outlook::{Bounds, Edges};
 use regex::Rule;
+use stops::with_stops;
 use verse::Verse;
 pub(super) use verse::rhymes_differ;
 
 use super::GenerateOptions;
-use crate::corpus::{Layout, normalize};
+use crate::corpus::normalize;
 use crate::model::Card;
-use crate::tokens::{END, RESERVED, UNKNOWN, Vocabulary, collapse_spaces, only_character};
+use crate::tokens::{END, RESERVED, Vocabulary, collapse_spaces, only_character};
 use crate::{Error, Result, limits};
 
 const MOST_LISTED: usize = 100_000;
@@ -56,8 +60,8 @@ pub(super) struct Shape {
     bounds: Bounds,
     outlooks: Vec<f32>,
     distances: Vec<u32>,
-    /// The class of each token that is one character.
-    token_classes: Vec<Option<u32>>,
+    /// The class of each token that is one character, and one past the last class for the others.
+    token_classes: Vec<u32>,
     words: Vec<Word>,
 }
 
@@ -130,7 +134,7 @@ impl Shape {
         let spellings = card.vocabulary.spellings();
         let token_classes = spellings
             .iter()
-            .map(|token| only_character(token).and(alphabet.classes(token).next()).map(|class| class as u32))
+            .map(|token| only_character(token).and(alphabet.classes(token).next()).unwrap_or(alphabet.len()) as u32)
             .collect();
         let words = spellings.iter().enumerate().skip(RESERVED).filter(|(_, token)| only_character(token).is_none());
         let characters: f64 =
@@ -157,9 +161,9 @@ impl Shape {
     /// Every text after the prompt that has this shape, if they are few enough to list in a moment.
     pub fn all_texts(&self, vocabulary: &Vocabulary) -> Option<Vec<String>> {
         self.count_below(MOST_LISTED)?;
-        let mut members = vec![Vec::new(); self.alphabet.len()];
-        for (spelling, class) in vocabulary.spellings().iter().zip(&self.token_classes) {
-            class.inspect(|&class| members[class as usize].push(spelling));
+        let mut members = vec![Vec::new(); self.alphabet.len() + 1];
+        for (spelling, &class) in vocabulary.spellings().iter().zip(&self.token_classes) {
+            members[class as usize].push(spelling);
         }
         let (mut texts, mut open, mut work) = (Vec::new(), vec![(State::default(), 0, String::new())], 0);
         while let Some((state, position, text)) = open.pop() {
@@ -216,8 +220,10 @@ impl Shape {
         if fragment.is_empty() {
             by_class.clear();
             by_class.extend((0..self.alphabet.len()).map(|class| after(&[class])));
-            for (outlook, class) in by_token.iter_mut().zip(&self.token_classes) {
-                *outlook = class.map_or(f32::NEG_INFINITY, |class| by_class[class as usize]);
+            by_class.push(f32::NEG_INFINITY);
+            let by_class = by_class.as_slice();
+            for (outlook, &class) in by_token.iter_mut().zip(&self.token_classes) {
+                *outlook = by_class[class as usize];
             }
             let now = after(&[]);
             for word in &self.words {
@@ -234,78 +240,4 @@ impl Shape {
         by_token[usize::from(END)] =
             if self.bounds.may_end(self.dfa.marks[state.index()], position) { 0.0 } else { f32::NEG_INFINITY };
     }
-}
-
-fn rules(options: &GenerateOptions) -> Result<Vec<Rule>> {
-    let mut rules = Vec::from_iter(options.pattern.as_deref().map(Rule::pattern).transpose()?);
-    rules.extend(options.paragraph.then(|| Rule::pattern(r".*\S.*")).transpose()?);
-    rules.extend(options.contains.iter().map(|text| Rule::contains(text)));
-    rules.extend(options.ends_with.as_deref().map(Rule::ends_with));
-    rules.extend((!options.exclude.is_empty()).then(|| Rule::excludes(&options.exclude)));
-    Ok(rules)
-}
-
-fn verse(card: &Card, options: &GenerateOptions) -> Option<Verse> {
-    let acrostic: Vec<char> =
-        normalize(options.acrostic.as_deref().unwrap_or("")).chars().filter(|first| !first.is_whitespace()).collect();
-    (options.rhyme || !acrostic.is_empty()).then(|| Verse {
-        acrostic,
-        rhyme: options.rhyme,
-        closed: card.layout != Layout::Text,
-    })
-}
-
-/// Runs `text` from `start` on what comes before the first stop text. Characters that may be the beginning of one
-/// are held back until it is clear.
-fn with_stops(text: &Dfa, start: State, stops: &[Vec<Class>], classes: usize) -> Result<Dfa<Mark>> {
-    #[derive(Clone, PartialEq, Eq, Hash)]
-    enum Key {
-        Writing(State, Vec<Class>),
-        Stopped(usize),
-    }
-    let accepts =
-        |state, rest: &[Class]| text.walk(state, rest.iter().copied()).is_some_and(|state| text.accepts(state));
-    let step = |key: &Key, class| {
-        let Key::Writing(state, held) = key else { return Ok(Some(key.clone())) };
-        if stops.is_empty() {
-            return Ok(text.next(*state, class).map(|next| Key::Writing(next, Vec::new())));
-        }
-        let held = [held, &[class][..]].concat();
-        if let Some(len) = stops.iter().filter(|stop| held.ends_with(stop)).map(Vec::len).max() {
-            return Ok(accepts(*state, &held[..held.len() - len]).then_some(Key::Stopped(len)));
-        }
-        let clear = (0..held.len())
-            .find(|&from| stops.iter().any(|stop| stop.starts_with(&held[from..])))
-            .unwrap_or(held.len());
-        Ok(text.walk(*state, held[..clear].iter().copied()).map(|next| Key::Writing(next, held[clear..].to_vec())))
-    };
-    let mark = |key: &Key| match key {
-        Key::Writing(state, held) => Ok(if accepts(*state, held) { Mark::Complete } else { Mark::Open }),
-        Key::Stopped(len) => Ok(Mark::Stopped(*len)),
-    };
-    Dfa::explore(classes, Key::Writing(start, Vec::new()), step, mark)
-}
-
-/// Why no text of any length meets the constraints.
-fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str) -> Error {
-    let required = options
-        .contains
-        .iter()
-        .chain(&options.ends_with)
-        .chain(&options.acrostic)
-        .map(|text| normalize(text))
-        .collect::<String>();
-    let is_unknown = |&character: &char| {
-        !character.is_whitespace() && card.vocabulary.character(character) == UNKNOWN && !prompt.contains(character)
-    };
-    Error::Unsatisfiable(match required.chars().find(is_unknown) {
-        Some(unknown) => format!("the constraints cannot be met: the model never saw the character {unknown:?}"),
-        None if options.rhyme => {
-            "the constraints cannot be met: --rhyme needs four lines or more, of Chinese characters that the model knows".into()
-        }
-        None => {
-            "the constraints cannot be met: they contradict each other, or need characters that the model never saw"
-                .into()
-        }
-    })
 }
