@@ -52,6 +52,9 @@ enum Failure {
     Library(#[from] inkloom::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
+    #[cfg(feature = "mpi")]
+    #[error("rank {0}: {1}")]
+    Rank(usize, inkloom::Error),
     #[error("interrupted")]
     Interrupted,
 }

@@ -8,12 +8,14 @@ use crate::Outcome;
 const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 
 pub fn with_team(work: impl FnOnce(Team) -> Outcome) -> Outcome {
-    let is_shared = SIZE_VARIABLES.iter().any(|name| std::env::var(name).is_ok_and(|size| size != "1"));
-    if is_shared { with_world(work) } else { work(Team::default()) }
+    match SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()) {
+        Some(size @ 2..) => with_world(size, work),
+        _ => work(Team::default()),
+    }
 }
 
 #[cfg(not(feature = "mpi"))]
-fn with_world(_: impl FnOnce(Team) -> Outcome) -> Outcome {
+fn with_world(_: usize, _: impl FnOnce(Team) -> Outcome) -> Outcome {
     Err(inkloom::Error::Usage("this inkloom has no MPI; build it with --features mpi, or run it alone".into()).into())
 }
 
@@ -61,13 +63,22 @@ mod world {
         }
     }
 
-    pub fn with_world(work: impl FnOnce(Team) -> Outcome) -> Outcome {
+    pub fn with_world(size: usize, work: impl FnOnce(Team) -> Outcome) -> Outcome {
         // Any of the trainer's threads may call, but only one at a time.
         let started = mpi::initialize_with_threading(Threading::Serialized);
         let Some((universe, _)) = started.filter(|&(_, level)| level >= Threading::Serialized) else {
             return Err(inkloom::Error::Usage("this MPI library has no thread support; use another".into()).into());
         };
-        let outcome = work(Team(&WORLD));
+        if WORLD.size() != size {
+            return Err(inkloom::Error::Usage(
+                "the ranks cannot find each other; use the mpirun of the MPI that inkloom was built with".into(),
+            )
+            .into());
+        }
+        let outcome = work(Team(&WORLD)).map_err(|failure| match failure {
+            Failure::Library(cause) if WORLD.rank() > 0 => Failure::Rank(WORLD.rank(), cause),
+            other => other,
+        });
         // Closing waits for all ranks, which may be waiting for this one. If it just leaves, `mpirun` ends them.
         if !matches!(outcome, Ok(()) | Err(Failure::Interrupted)) {
             std::mem::forget(universe);

@@ -19,7 +19,8 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 
 /// A line on standard error. Nobody reading it is no reason to fail.
 pub fn note(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", harmless(&message.to_string()));
+    // In one write, so that the lines of several ranks stay whole.
+    let _ = io::stderr().write_all(harmless(&format!("{message}\n")).as_bytes());
 }
 
 pub fn note_unknown(characters: &[char]) {

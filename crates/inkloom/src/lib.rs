@@ -19,6 +19,7 @@ mod compute;
 pub mod corpus;
 mod error;
 mod export;
+pub mod files;
 pub mod generate;
 mod groups;
 mod layers;

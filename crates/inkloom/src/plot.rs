@@ -34,13 +34,12 @@ pub fn check_path<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>
         return Err(Error::Usage(format!("--plot draws an SVG, so {} must end in .svg", path.display())));
     }
     let is_ours = path.is_file() && std::fs::read_to_string(path).is_ok_and(|text| text.ends_with(SIGNATURE));
-    crate::train::check_output(path, inputs, force || is_ours)
+    crate::files::check_output(path, inputs, force || is_ours)
 }
 
 /// Refuses a path that the plot of a run must not be written to.
 pub fn check_path_for_run(path: &Path, task: Task, save: &SaveOptions) -> Result<()> {
-    let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
-    check_path(path, inputs, save.force)?;
+    check_path(path, task.inputs(), save.force)?;
     // Neither file need exist yet, but their folders do.
     let resolved =
         |path: &Path| Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));

@@ -14,6 +14,7 @@ pub(crate) enum Purpose {
     Following,
     Sample,
     Label,
+    Counting,
 }
 
 pub(crate) fn hash(seed: u64, purpose: Purpose, place: u64) -> u64 {

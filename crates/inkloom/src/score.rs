@@ -7,11 +7,6 @@ use crate::corpus::Corpus;
 use crate::tokens::UNKNOWN;
 use crate::{ComputeOptions, Error, Model, Result, limits};
 
-/// The tokens read before a segment of long text, which bring the state to where one pass would have it.
-const WARM_UP: usize = 384;
-const SHORTEST_SEGMENT: usize = 2048;
-/// Long text is cut into this many segments, which are read side by side.
-const SEGMENTS: usize = 48;
 const SPANS_AT_ONCE: usize = 1 << 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -51,20 +46,6 @@ impl Score {
     }
 }
 
-/// Cuts a span into parts that can be scored side by side, each after at most `context` tokens if that is given.
-pub(crate) fn segments(span: Span, window: usize, context: Option<usize>) -> impl Iterator<Item = Span> {
-    let predicted = span.predicted();
-    let (length, lead) = match context {
-        Some(context) => (1, context),
-        None => (predicted.len().div_ceil(SEGMENTS).max(SHORTEST_SEGMENT), WARM_UP.max(window)),
-    };
-    predicted.clone().step_by(length).map(move |first| {
-        let whole_query = context.is_none() && first == predicted.start;
-        let start = if whole_query { span.start } else { first.saturating_sub(lead).max(span.start) };
-        Span { start, len: (predicted.end.min(first + length) - start) as u32, context: (first - start) as u32, ..span }
-    })
-}
-
 impl Model {
     /// Scores a corpus that was read in the model's layout.
     pub fn score(&self, corpus: &Corpus, options: &ScoreOptions) -> Result<Score> {
@@ -88,7 +69,7 @@ impl Model {
 
         let mut nats = vec![0.0; data.spans.len()];
         let mut parts = data.spans.iter().enumerate().flat_map(|(item, &span)| {
-            segments(span, card.architecture.window, options.context).map(move |part| (item, part))
+            span.segments(card.architecture.window, options.context).map(move |part| (item, part))
         });
         loop {
             let (items, spans): (Vec<usize>, Vec<Span>) = parts.by_ref().take(SPANS_AT_ONCE).unzip();

@@ -13,7 +13,7 @@ pub struct Isa {
 
 impl Isa {
     /// The names that [`Isa::capped`] takes, narrowest first.
-    pub const NAMES: [&str; 6] = ["baseline", "neon", "avx2", "avx512", "avx512bf16", "amx"];
+    pub const NAMES: [&str; 5] = ["baseline", "neon", "avx2", "avx512", "avx512bf16"];
 
     /// Every instruction set of this machine, narrowest first.
     pub fn available() -> Vec<Self> {

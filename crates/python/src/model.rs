@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use inkloom::corpus::normalize;
-use inkloom::model::write_atomically;
+use inkloom::files::{check_output, write_atomically};
 use inkloom::tokens::Token;
-use inkloom::train::check_output;
 use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;

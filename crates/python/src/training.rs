@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use inkloom::model::write_atomically;
-use inkloom::train::{Run, SaveOptions, Task, Trainer, check_output};
+use inkloom::files::{check_output, write_atomically};
+use inkloom::train::{Run, SaveOptions, Task, Trainer};
 use inkloom::{Error, ReadOptions, TrainOptions, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;

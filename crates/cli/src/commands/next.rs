@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use inkloom::files::write_atomically;
 use inkloom::generate::Distribution;
-use inkloom::model::write_atomically;
 use inkloom::{Model, NextOptions, plot};
 use unicode_width::UnicodeWidthStr;
 

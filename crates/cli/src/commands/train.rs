@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use inkloom::model::{CurvePoint, write_atomically};
+use inkloom::files::write_atomically;
+use inkloom::model::CurvePoint;
 use inkloom::tokens::UNKNOWN;
 use inkloom::train::{Progress, Run, SaveOptions, Task, Team, Trainer};
 use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions, plot};
@@ -43,9 +44,12 @@ impl Args {
     pub fn run(self, team: Team) -> Outcome {
         let started = Instant::now();
         self.options.check()?;
+        if team.size() > 1 && self.inputs.iter().any(|input| input == "-") {
+            return Err(inkloom::Error::Usage("ranks cannot share standard input; save it as a file".into()).into());
+        }
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
         let task = Task { started, team, ..Task::new(&corpus, &self.reading, &self.options) };
-        if let Some(path) = &self.plot {
+        if let Some(path) = self.plot.as_ref().filter(|_| team.leads()) {
             plot::check_path_for_run(path, task, &self.save)?;
         }
         let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
@@ -82,7 +86,7 @@ impl Args {
         let copied = self.copied(&model);
         let train_loss =
             model.card().history.last().filter(|_| progress.finished).map_or(progress.loss, |point| point.train_loss);
-        conclude(&model, &path, Progress { loss: train_loss, ..progress }, copied);
+        conclude(&model, &path, Progress { loss: train_loss, ..progress }, copied, team);
         let printed = match self.json {
             false => Ok(()),
             true => output.json(&json!({
@@ -155,7 +159,7 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
     note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
 }
 
-fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>) {
+fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>, team: Team) {
     let held_out = progress.valid_loss.map_or(String::new(), |loss| format!(", {loss:.3} held out"));
     note(format_args!(
         "{} in {:.1}s: loss {:.3}{held_out}",
@@ -172,6 +176,8 @@ fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>)
     if progress.finished {
         let command = if model.card().layout.has_queries() { "reply" } else { "generate" };
         note(format_args!("saved {name}; try `inkloom {command} {name}`"));
+    } else if team.size() > 1 {
+        note(format_args!("interrupted; saved {name} and a checkpoint. To go on, add --resume to the mpirun command"));
     } else {
         let given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
         let mut words: Vec<_> = given.skip_while(|word| word != "train").filter(|word| word != "--resume").collect();

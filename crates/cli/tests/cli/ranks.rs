@@ -75,9 +75,26 @@ fn ranks_that_differ_end_the_job_with_the_cause() {
     let cases = [
         ("cd $rank;", "differ in their text"),
         (r#"cd 0; set -- "$@" --seed $rank;"#, "differ in their flags"),
-        ("cd 0; [ $rank = 0 ] || cd ..;", "a.txt"),
+        ("cd 0; [ $rank = 0 ] || cd ..;", "rank 1: "),
     ];
     for (setup, cause) in cases {
         assert_eq!(Ran::of(&mut ranks(&folder, 2, setup, &line)).notes(cause).status, Some(1));
     }
+}
+
+#[test]
+fn only_the_leader_needs_the_folder_of_the_output() {
+    let folder = Folder::with("0/a.txt", STORY);
+    folder.write("1/a.txt", STORY);
+    folder.write("0/out/other", "");
+    let line = format!("train a.txt {TINY} --steps 5 -o out/model --plot out/loss.svg");
+    Ran::of(&mut ranks(&folder, 2, "cd $rank;", &line)).succeeds();
+    assert_eq!(folder.info("0/out/model")["finished"], true);
+}
+
+#[test]
+fn a_rank_that_would_work_alone_is_refused() {
+    let folder = Folder::with("a.txt", STORY);
+    Ran::of(folder.command("train a.txt").env("PMI_SIZE", "4")).fails(2, &["cannot find each other"]);
+    assert_ne!(Ran::of(&mut ranks(&folder, 2, "", "train -")).notes("cannot share standard input").status, Some(0));
 }

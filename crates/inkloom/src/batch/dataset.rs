@@ -57,7 +57,7 @@ pub(crate) struct Entry<'a> {
     pub label: Label,
 }
 
-/// The commonest tokens have the lowest ids, so most spans of alphabetic text need only a byte a token.
+/// The commonest characters have the lowest ids, so most spans of alphabetic text need only a byte a token.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dataset {
     narrow: Vec<u8>,

@@ -3,6 +3,7 @@
 mod dataset;
 mod infill;
 mod passages;
+mod segments;
 mod stream;
 mod window;
 

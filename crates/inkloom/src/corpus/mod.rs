@@ -120,19 +120,19 @@ impl Corpus {
 #[derive(Clone, Debug, Default)]
 struct Items {
     buffer: String,
-    queries: Vec<Span>,
-    texts: Vec<Span>,
+    queries: Vec<Extent>,
+    texts: Vec<Extent>,
     labels: Vec<u32>,
 }
 
 /// A byte range of a buffer. The input limit keeps offsets within 32 bits.
 #[derive(Clone, Copy, Debug)]
-struct Span {
+struct Extent {
     start: u32,
     end: u32,
 }
 
-impl Span {
+impl Extent {
     fn new(range: Range<usize>) -> Self {
         Self { start: range.start as u32, end: range.end as u32 }
     }

@@ -1,6 +1,6 @@
 //! The rows of a CSV, JSON or xlsx file.
 
-use super::{Span, limits, normalize, refusal};
+use super::{Extent, limits, normalize, refusal};
 use crate::Result;
 
 /// Only filled cells are stored, so that far-flung cells and rare JSON keys cost nothing.
@@ -10,7 +10,7 @@ pub struct Table {
     pub names: Option<Vec<String>>,
     pub empty_rows: usize,
     buffer: String,
-    cells: Vec<(u32, Span)>,
+    cells: Vec<(u32, Extent)>,
     row_ends: Vec<u32>,
     /// One for each row of a delimited file, and otherwise empty.
     written: Vec<Written>,
@@ -28,7 +28,7 @@ pub struct Written {
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     buffer: &'a str,
-    cells: &'a [(u32, Span)],
+    cells: &'a [(u32, Extent)],
     pub written: Option<Written>,
 }
 
@@ -46,7 +46,7 @@ impl Table {
         }
         if !text.is_empty() {
             self.buffer.push_str(&text);
-            self.cells.push((column as u32, Span::new(range)));
+            self.cells.push((column as u32, Extent::new(range)));
         }
         Ok(())
     }
@@ -89,7 +89,7 @@ impl Table {
 
 impl<'a> Row<'a> {
     pub fn cells(self) -> impl Iterator<Item = (usize, &'a str)> {
-        self.cells.iter().map(move |&(column, span)| (column as usize, span.of(self.buffer)))
+        self.cells.iter().map(move |&(column, extent)| (column as usize, extent.of(self.buffer)))
     }
 
     pub fn cell(self, column: usize) -> &'a str {

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use prost::Message;
 use serde_json::json;
 
-use crate::model::{Card, write_atomically};
-use crate::train::{Checkpoint, check_output};
+use crate::files::{check_output, write_atomically};
+use crate::model::Card;
+use crate::train::Checkpoint;
 use crate::{Error, Model, Result};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.

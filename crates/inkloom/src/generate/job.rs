@@ -12,7 +12,7 @@ use super::{Event, Request, Sample};
 use crate::Error;
 use crate::batch::Label;
 use crate::corpus::normalize;
-use crate::model::item_hash;
+use crate::tokens::item_hash;
 
 /// How far searches may run ahead of the sample that is due next.
 const MOST_AHEAD: usize = 2048;

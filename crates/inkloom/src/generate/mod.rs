@@ -26,8 +26,7 @@ pub use pool::{JobId, Pool};
 pub use request::Request;
 pub use trace::TracedToken;
 
-use crate::corpus::{Layout, normalize};
-use crate::model::item_hash;
+use crate::corpus::normalize;
 use crate::{ComputeOptions, Error, Model, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -125,15 +124,6 @@ impl Model {
     /// Answers to `query`, from a model of pairs.
     pub fn reply(&self, query: &str, options: &GenerateOptions) -> Result<Vec<Sample>> {
         Stream::new(Request::reply(self, query, options)?, &options.compute)?.samples()
-    }
-
-    /// See [`Sample::copied`]. `None` if the model holds no fingerprints.
-    pub fn copied(&self, text: &str) -> Option<f64> {
-        let (known, text) = (self.fingerprints()?, normalize(text));
-        Some(match self.card().layout {
-            Layout::Text => known.copied_share(&text),
-            _ => known.contains(item_hash(&text)).into(),
-        })
     }
 
     /// The characters of `text` that the model never saw in any form, and so cannot read.

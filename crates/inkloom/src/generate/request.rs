@@ -12,9 +12,10 @@ use super::sampling::Sampling;
 use super::shape::{Ending, Shape};
 use crate::batch::{FOLLOWING, Label, NO_LABEL};
 use crate::corpus::{Corpus, Layout, ReadOptions, normalize};
-use crate::model::{Fingerprints, ModelKind, item_hash};
+use crate::model::{Fingerprints, ModelKind};
 use crate::random::{Purpose, stream};
 use crate::tokens::Token;
+use crate::tokens::item_hash;
 use crate::{Error, Model, Result};
 
 const PROSE_LENGTH: usize = 500;

@@ -89,7 +89,7 @@ impl Tensor {
     }
 
     /// Calls `visit` with the place in the buffer of each value, in row-major order.
-    pub fn for_each_place(&self, mut visit: impl FnMut(usize)) {
+    fn for_each_place(&self, mut visit: impl FnMut(usize)) {
         fn walk(base: usize, offsets: &[Vec<usize>], visit: &mut impl FnMut(usize)) {
             match offsets {
                 [last] => last.iter().for_each(|offset| visit(base + offset)),
@@ -147,7 +147,7 @@ impl Tensors {
         self.iter().map(Tensor::size).sum()
     }
 
-    pub fn padded_size(&self) -> usize {
+    fn padded_size(&self) -> usize {
         self.0.last().map_or(0, |tensor| tensor.region.range().end)
     }
 

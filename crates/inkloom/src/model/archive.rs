@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use inkloom_kernels::Buffer;
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
@@ -94,18 +93,6 @@ pub(crate) fn write(
     out.write_all(&(header.len() as u64).to_le_bytes())?;
     out.write_all(&header)?;
     arrays.iter().try_for_each(|(_, array)| array.with_bytes(|bytes| out.write_all(bytes)))
-}
-
-/// Replaces the file at `path` with what `write` writes, or leaves it as it was.
-pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<()>) -> Result<()> {
-    AtomicWriteFile::open(path)
-        .and_then(|mut file| write(&mut file).and_then(|()| file.commit()))
-        .map_err(Error::io(path))
-}
-
-/// Replaces the file at `path` with `bytes`, or leaves it as it was.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, |file| file.write_all(bytes))
 }
 
 /// The bytes of a file, or just its first ones if those show that it is foreign.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::archive::{self, Archive, Array, Kind, damaged};
 use super::{Card, Fingerprints, Model};
 use crate::layers::Tensors;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 const FINGERPRINTS: &str = "fingerprints";
 
@@ -19,6 +19,8 @@ struct Content {
     #[serde(flatten)]
     card: Card,
     fingerprint_span: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    sparse_fingerprints: bool,
 }
 
 /// A model as JSON and arrays, which a checkpoint holds too.
@@ -30,7 +32,11 @@ pub(crate) fn stored<'a>(
 ) -> (serde_json::Value, Vec<(&'a str, Array<'a>)>) {
     let weights = tensors.iter().map(|tensor| (tensor.name.as_str(), Array::Weights(tensor, values)));
     let arrays = weights.chain(fingerprints.map(|known| (FINGERPRINTS, Array::Hashes(&known.hashes)))).collect();
-    let content = Content { card, fingerprint_span: fingerprints.map(|known| known.span) };
+    let content = Content {
+        card,
+        fingerprint_span: fingerprints.map(|known| known.span),
+        sparse_fingerprints: fingerprints.is_some_and(|known| known.sparse),
+    };
     (serde_json::to_value(content).expect("plain data"), arrays)
 }
 
@@ -44,7 +50,7 @@ impl Model {
 
     /// Writes the model atomically, replacing any file at `path`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        archive::replace(path.as_ref(), |file| self.write(file))
+        files::replace(path.as_ref(), |file| self.write(file))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -73,7 +79,8 @@ impl Model {
     }
 
     pub(crate) fn restore(content: serde_json::Value, archive: &Archive) -> Result<Self, String> {
-        let Content { card, fingerprint_span } = serde_json::from_value(content).map_err(damaged)?;
+        let Content { card, fingerprint_span, sparse_fingerprints: sparse } =
+            serde_json::from_value(content).map_err(damaged)?;
         if !card.is_sound() || fingerprint_span == Some(0) {
             return Err(damaged("its settings contradict each other"));
         }
@@ -83,8 +90,8 @@ impl Model {
             tensors.iter().map(|tensor| archive.floats(&tensor.name, &tensor.shape())).collect::<Result<_, _>>()?;
         let mut values = tensors.zeros();
         tensors.iter().zip(stored).for_each(|(tensor, stored)| tensor.write(&mut values, stored));
-        let fingerprints =
-            fingerprint_span.map(|span| archive.hashes(FINGERPRINTS).map(|hashes| Fingerprints { span, hashes }));
+        let fingerprints = fingerprint_span
+            .map(|span| archive.hashes(FINGERPRINTS).map(|hashes| Fingerprints { span, sparse, hashes }));
         Ok(Self::new(card, values, fingerprints.transpose()?.map(Into::into)))
     }
 }

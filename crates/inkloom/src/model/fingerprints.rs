@@ -3,24 +3,22 @@
 use inkloom_kernels::Cpu;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::corpus::{Corpus, Layout};
+use super::Model;
+use crate::corpus::{Corpus, Layout, normalize};
 use crate::groups::in_groups;
-use crate::tokens::collapse_spaces;
+use crate::tokens::{collapse_spaces, item_hash};
 
-/// Prose is hashed more sparsely rather than past this many spans.
+/// Spans of prose start a quarter of their length apart, or further rather than pass this number.
 const MOST_SPANS: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fingerprints {
-    /// The characters in a hashed span of prose. Spans start at most a quarter of that apart.
+    /// The characters in a hashed span of prose.
     pub span: usize,
+    /// Whether there are gaps between the spans, so that they cannot tell how much of a text is copied.
+    pub sparse: bool,
     /// Sorted.
     pub hashes: Vec<u64>,
-}
-
-/// The same for two items that differ only in case or spacing.
-pub(crate) fn item_hash(item: &str) -> u64 {
-    xxh3_64(collapse_spaces(item.trim()).flat_map(char::to_lowercase).collect::<String>().as_bytes())
 }
 
 pub(crate) fn span_hash(span: &[char]) -> u64 {
@@ -32,6 +30,7 @@ impl Fingerprints {
         if corpus.layout() == Layout::Text {
             let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
             let stride = (self.span / 4).max(characters / MOST_SPANS).max(1);
+            self.sparse |= stride > self.span;
             let mut span = Vec::new();
             for mut rest in corpus.items().map(|item| item.text.chars()) {
                 while !rest.as_str().is_empty() {
@@ -58,7 +57,7 @@ impl Fingerprints {
     }
 
     /// The share of `prose` that lies inside known spans.
-    pub fn copied_share(&self, prose: &str) -> f64 {
+    fn copied_share(&self, prose: &str) -> f64 {
         let characters: Vec<char> = collapse_spaces(prose).collect();
         let (mut covered, mut covered_until) = (0, 0);
         for (start, span) in characters.windows(self.span).enumerate() {
@@ -68,5 +67,35 @@ impl Fingerprints {
             }
         }
         covered as f64 / characters.len().max(1) as f64
+    }
+}
+
+impl Model {
+    /// See [`crate::Sample::copied`]. `None` if the model's fingerprints are missing or too sparse.
+    pub fn copied(&self, text: &str) -> Option<f64> {
+        let (known, text) = (self.fingerprints().filter(|known| !known.sparse)?, normalize(text));
+        Some(match self.card().layout {
+            Layout::Text => known.copied_share(&text),
+            _ => known.contains(item_hash(&text)).into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ReadOptions;
+
+    #[test]
+    fn spans_cover_prose_until_there_would_be_too_many() {
+        let options = ReadOptions { layout: Some(Layout::Text), ..Default::default() };
+        let hashed = |text: &str| {
+            let mut known = Fingerprints { span: 2, ..Default::default() };
+            known.add(&Cpu::new(inkloom_kernels::Isa::best(), false), &Corpus::from_text(text, &options).unwrap());
+            known
+        };
+        let short = hashed("one  \n two");
+        assert_eq!((short.sparse, short.copied_share("one two"), short.copied_share("tw?!")), (false, 1.0, 0.5));
+        assert!(hashed(&"abc".repeat(MOST_SPANS)).sparse);
     }
 }

@@ -14,10 +14,10 @@ use std::sync::{Arc, OnceLock};
 use inkloom_kernels::{Buffer, Cpu, Format};
 
 pub use architecture::{Architecture, ModelKind};
-pub use archive::{FORMAT_VERSION, write_atomically};
+pub use archive::FORMAT_VERSION;
 pub use card::{Card, CurvePoint, LabelCount};
 pub(crate) use file::stored;
-pub(crate) use fingerprints::{Fingerprints, item_hash, span_hash};
+pub(crate) use fingerprints::{Fingerprints, span_hash};
 pub(crate) use network::Network;
 
 use crate::layers::{Packs, Pass, Tensors};

@@ -22,15 +22,20 @@ pub(crate) struct Cutoff {
     pub max_vocab: Option<usize>,
 }
 
-fn count_words<'a>(cpu: &Cpu, texts: impl Iterator<Item = &'a str> + Clone) -> FxHashMap<&'a str, usize> {
-    let one_in = texts.clone().map(str::len).sum::<usize>().div_ceil(SAMPLE_BYTES);
-    let sample = texts.zip(0..).filter(|&(_, index)| hash(0, Purpose::Order, index).is_multiple_of(one_in as u64));
+/// Estimates how often each word occurs, from a sample of about `sample_bytes`.
+fn count_words<'a>(
+    cpu: &Cpu,
+    texts: impl Iterator<Item = &'a str> + Clone,
+    sample_bytes: usize,
+) -> FxHashMap<&'a str, usize> {
+    let one_in = texts.clone().map(str::len).sum::<usize>().div_ceil(sample_bytes);
+    let sample = texts.zip(0..).filter(|&(_, index)| hash(0, Purpose::Counting, index).is_multiple_of(one_in as u64));
     let count = |group: &[(&'a str, u64)]| {
         let mut counts = FxHashMap::<&str, usize>::default();
-        group.iter().for_each(|(text, _)| split_words(text, |word| *counts.entry(word).or_default() += one_in));
+        group.iter().for_each(|(text, _)| split_words(text, |word| *counts.entry(word).or_default() += 1));
         counts
     };
-    let mut totals = FxHashMap::default();
+    let mut totals = FxHashMap::<_, usize>::default();
     in_groups(
         cpu,
         sample,
@@ -40,6 +45,8 @@ fn count_words<'a>(cpu: &Cpu, texts: impl Iterator<Item = &'a str> + Clone) -> F
             counts.into_iter().for_each(|(word, count)| *totals.entry(word).or_default() += count);
         },
     );
+    // A word that the sample holds only once or twice may have no other uses.
+    totals.values_mut().filter(|count| **count > 2).for_each(|count| *count *= one_in);
     totals
 }
 
@@ -53,7 +60,8 @@ impl Vocabulary {
     ) -> Result<()> {
         let character_counts =
             histogram(cpu, texts.clone(), |text| text.len(), |text| text.chars().map(|c| c as usize));
-        let word_counts = if self.kind == TokenKind::Word { count_words(cpu, texts) } else { FxHashMap::default() };
+        let word_counts =
+            if self.kind == TokenKind::Word { count_words(cpu, texts, SAMPLE_BYTES) } else { FxHashMap::default() };
 
         let least = if self.kind == TokenKind::Word { 1 } else { cutoff.min_count as u64 };
         let is_new =
@@ -86,5 +94,19 @@ impl Vocabulary {
         words.truncate(room(self, cutoff.max_vocab.unwrap_or(limits::VOCABULARY)));
         words.into_iter().for_each(|(word, _)| self.push(word.to_owned()));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_scales_up_common_words_and_not_rare_ones() {
+        let lines: Vec<_> = (0..4000).map(|number| format!("common rare{number:04}")).collect();
+        let counts =
+            count_words(&Cpu::new(inkloom_kernels::Isa::best(), false), lines.iter().map(String::as_str), 6000);
+        assert!((3400..4600).contains(&counts["common"]) && (300..500).contains(&counts.len()));
+        assert!(counts.iter().all(|(&word, &count)| word == "common" || count == 1));
     }
 }

@@ -162,3 +162,8 @@ pub(crate) fn collapse_spaces(text: &str) -> impl Iterator<Item = char> + '_ {
         (!repeated).then_some(if after_space { ' ' } else { character })
     })
 }
+
+/// The same for two items that differ only in case or spacing.
+pub(crate) fn item_hash(item: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(collapse_spaces(item.trim()).flat_map(char::to_lowercase).collect::<String>().as_bytes())
+}

@@ -1,5 +1,9 @@
 //! The one rule that chooses whatever the user left unset. `docs/training.md` gives the reasons.
 
+use std::time::Instant;
+
+use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
+
 use super::{OptimizerKind, Schedule, Settings, TrainOptions};
 use crate::model::{Architecture, ModelKind};
 use crate::{Error, Result};
@@ -179,4 +183,20 @@ fn architecture(
     };
     architecture.check()?;
     Ok(architecture)
+}
+
+/// The floating-point operations a second that large products reach here.
+pub(super) fn product_speed(cpu: &Cpu) -> f64 {
+    let (rows, size) = (96 * cpu.threads(), 384);
+    let (x, mut y) = (Matrix::zeros(rows, size, cpu.element()), Matrix::zeros(rows, size, Element::F32));
+    let mut weights = Packed::default();
+    cpu.run(|| {
+        cpu.pack(Matrix::zeros(size, size, Element::F32).view(), cpu.format(), &mut weights);
+        let once = |_| {
+            let start = Instant::now();
+            (0..8).for_each(|_| cpu.product(x.view(), &weights, None, y.view_mut(), Write::Set));
+            (8 * 2 * rows * size * size) as f64 / start.elapsed().as_secs_f64()
+        };
+        (0..12).map(once).fold(0.0, f64::max)
+    })
 }

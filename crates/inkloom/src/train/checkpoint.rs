@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::{Settings, Task, Trainer};
 use crate::model::archive::{self, Archive, Array, Kind, damaged};
 use crate::model::stored;
-use crate::{Error, Model, Result, limits};
+use crate::{Error, Model, Result, files, limits};
 
 /// The arrays besides the model's own. They are flat, and padded as in memory.
 const BUFFERS: [&str; 5] = ["run.average", "run.kept", "run.means", "run.squares", "run.whiteners"];
@@ -101,10 +101,10 @@ impl Trainer {
             settings: self.settings,
             ledger: self.ledger.clone(),
             text_hash,
-            gauge_hash: self.gauge.text_hash(),
+            gauge_hash: self.gauge.hash(),
             asked,
         };
-        archive::replace(path, |file| archive::write(Kind::Checkpoint, &content, arrays, file))
+        files::replace(path, |file| archive::write(Kind::Checkpoint, &content, arrays, file))
     }
 
     /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.
@@ -126,7 +126,7 @@ impl Trainer {
         let mut trainer = Self::assemble(task, cpu, model, settings, split)?;
         trainer.agree()?;
 
-        if task.options.valid.is_some() && gauge_hash != trainer.gauge.text_hash() {
+        if task.options.valid.is_some() && gauge_hash != trainer.gauge.hash() {
             return Err(Error::Input(
                 "the --valid text has changed since the checkpoint was written, so the run cannot be resumed".into(),
             ));

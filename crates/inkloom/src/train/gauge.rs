@@ -26,8 +26,8 @@ impl Gauge {
         self.held_out.as_ref().unwrap_or(&self.excerpt)
     }
 
-    /// Stands for the text, so that a run is never resumed on another.
-    pub fn text_hash(&self) -> String {
+    /// Stands for its text, so that losses on two different ones are never compared.
+    pub fn hash(&self) -> String {
         let tokens: Vec<_> = self.text().spans.iter().flat_map(|&span| self.text().all_of(span)).collect();
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&tokens)))
     }

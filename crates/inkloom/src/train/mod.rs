@@ -21,7 +21,7 @@ pub use checkpoint::Checkpoint;
 pub use ledger::Progress;
 pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions};
 pub use prepare::Task;
-pub use run::{Run, SaveOptions, check_output};
+pub use run::{Run, SaveOptions};
 pub use settings::Settings;
 pub use team::{Link, Team};
 pub use trainer::Trainer;

@@ -1,21 +1,21 @@
 //! From a corpus and options to all that a run starts with.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
+use inkloom_kernels::Cpu;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::auto::{self, Job};
 use super::init::initial_weights;
 use super::settings::{base_name, flags};
-use super::split::{Split, split};
+use super::split::Split;
 use super::{Settings, Team, TrainOptions};
-use crate::batch::{Dataset, Label, paragraph_break, passages};
+use crate::batch::{paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::groups::histogram;
 use crate::model::{Card, Fingerprints, LabelCount, Model, ModelKind};
-use crate::score::segments;
 use crate::tokens::{Cutoff, TokenKind, Vocabulary};
 use crate::{Error, Result, limits};
 
@@ -44,6 +44,11 @@ impl<'a> Task<'a> {
         Self { corpus, reading, options, parent: None, started: Instant::now(), team: Team::default() }
     }
 
+    /// The files that the run reads.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &'a PathBuf> {
+        self.corpus.files().iter().chain(&self.options.valid).chain(&self.options.from_model)
+    }
+
     /// Stands for the text, so that a run is never resumed on another.
     pub(super) fn text_hash(&self) -> String {
         let mut hasher = Xxh3::new();
@@ -66,43 +71,10 @@ impl<'a> Task<'a> {
     pub(super) fn begin(&self) -> Result<Cpu> {
         self.options.check()?;
         let cpu = self.options.compute.pooled()?;
-        let arithmetic = format!("{} {:?}", cpu.isa().name(), cpu.format());
-        self.team.agree_on("their flags", self.asked().as_bytes())?;
-        self.team.agree_on("their instruction sets; set INKLOOM_ISA to the narrowest", arithmetic.as_bytes())?;
+        let precision = format!("{:?}", self.options.compute.precision);
+        self.team.agree_on("their flags", (self.asked() + &precision).as_bytes())?;
+        self.team.agree_on("their instruction sets; set INKLOOM_ISA to the narrowest", cpu.isa().name().as_bytes())?;
         Ok(cpu)
-    }
-
-    /// Encodes the text for a model with these tokens and labels.
-    pub(super) fn split(
-        &self,
-        cpu: &Cpu,
-        vocabulary: &Vocabulary,
-        labels: &[LabelCount],
-        kind: ModelKind,
-    ) -> Result<Split> {
-        let id = |name: &String| {
-            let index = labels.iter().position(|label| label.name == *name);
-            index
-                .map(|index| index as Label + 1)
-                .ok_or_else(|| Error::Input(format!("the label {name:?} is not in the training text")))
-        };
-        let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
-        let mut split = split(cpu, self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);
-        if let Some(path) = &self.options.valid {
-            let reading = ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() };
-            let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
-            let ids = ids(&corpus)?;
-            split.valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, |label| {
-                label.map_or(0, |index| ids[index as usize])
-            });
-            split.valid.spans = split
-                .valid
-                .spans
-                .iter()
-                .flat_map(|&span| segments(span, self.options.window.unwrap_or(0), None))
-                .collect();
-        }
-        Ok(split)
     }
 
     /// The untrained model, the settings, the data, and the tokens added to a parent's.
@@ -128,7 +100,7 @@ impl<'a> Task<'a> {
             parent: parent.map(|parent| parent.card().architecture),
             processes: self.team.size(),
         };
-        let settings = auto::choose(options, &job, || self.team.pace(product_speed(cpu)))?;
+        let settings = auto::choose(options, &job, || self.team.pace(auto::product_speed(cpu)))?;
         let is_prose = corpus.layout() == Layout::Text;
         let card = Card {
             architecture: settings.architecture,
@@ -212,7 +184,7 @@ impl<'a> Task<'a> {
             Some(parent) => Fingerprints::clone(parent.fingerprints()?),
             None => {
                 let entropy: f64 = card.character_shares().0.values().map(|share| -share * share.ln()).sum();
-                Fingerprints { span: (SPAN_NATS / entropy.max(2.0)) as usize, hashes: Vec::new() }
+                Fingerprints { span: (SPAN_NATS / entropy.max(2.0)) as usize, ..Default::default() }
             }
         };
         fingerprints.add(cpu, self.corpus);
@@ -228,20 +200,4 @@ impl<'a> Task<'a> {
         words.extend(flags(&TrainOptions { tokens: Some(tokens), ..settings.applied_to(self.options) }));
         shell_words::join(words)
     }
-}
-
-/// The floating-point operations a second that large products reach here.
-fn product_speed(cpu: &Cpu) -> f64 {
-    let (rows, size) = (96 * cpu.threads(), 384);
-    let (x, mut y) = (Matrix::zeros(rows, size, cpu.element()), Matrix::zeros(rows, size, Element::F32));
-    let mut weights = Packed::default();
-    cpu.run(|| {
-        cpu.pack(Matrix::zeros(size, size, Element::F32).view(), cpu.format(), &mut weights);
-        let once = |_| {
-            let start = Instant::now();
-            (0..8).for_each(|_| cpu.product(x.view(), &weights, None, y.view_mut(), Write::Set));
-            (8 * 2 * rows * size * size) as f64 / start.elapsed().as_secs_f64()
-        };
-        (0..12).map(once).fold(0.0, f64::max)
-    })
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Task, Trainer};
+use crate::files::check_output;
 use crate::model::CurvePoint;
 use crate::{Error, Model, Result};
 
@@ -58,31 +58,6 @@ fn interrupted_command(path: &Path) -> Option<String> {
     Model::load(path).ok().filter(|model| !model.card().finished).map(|model| model.card().command.clone())
 }
 
-fn is_standard_input(path: &Path) -> bool {
-    Handle::stdin().is_ok_and(|input| Handle::from_path(path).is_ok_and(|file| file == input))
-}
-
-/// Whether `input` is the file at `path`, or a folder that it lies in.
-fn holds(input: &Path, path: &Path) -> bool {
-    let lies_within = |folder| path.canonicalize().is_ok_and(|path| path.starts_with(folder));
-    same_file::is_same_file(input, path).unwrap_or(false) || input.canonicalize().is_ok_and(lies_within)
-}
-
-/// Refuses a file that cannot be written, that is one of `inputs`, or that exists and is not to be replaced.
-pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
-    let refused = |reason: &str| Err(Error::Input(format!("{} {reason}", path.display())));
-    match std::fs::metadata(path) {
-        Ok(found) if !found.is_file() => return refused("is not a file; name one to write"),
-        Ok(_) if is_standard_input(path) || inputs.into_iter().any(|input| holds(input, path)) => {
-            return refused("is also an input; choose another name");
-        }
-        Ok(_) if !replace => return refused("exists; use --force to replace it"),
-        _ => {}
-    }
-    let unwritable = |cause| Error::Input(format!("cannot write {}: {cause}", path.display()));
-    atomic_write_file::AtomicWriteFile::open(path).and_then(|file| file.discard()).map_err(unwritable)
-}
-
 /// `name.safetensors`, `name-2.safetensors` and so on, in the current folder.
 fn default_names(input: Option<&Path>) -> impl Iterator<Item = PathBuf> {
     let unzipped =
@@ -123,9 +98,10 @@ impl Run {
             None => default_names(input).find(|name| !is_taken(name)).expect("endless names"),
         };
         let checkpoint = checkpoint_of(&output);
-        let inputs = task.corpus.files().iter().chain(&task.options.valid).chain(&task.options.from_model);
-        // A checkpoint says more about an existing output than that it exists.
-        check_output(&output, inputs, save.force || save.resume || checkpoint.exists())?;
+        if task.team.leads() {
+            // A checkpoint says more about an existing output than that it exists.
+            check_output(&output, task.inputs(), save.force || save.resume || checkpoint.exists())?;
+        }
         match (save.resume, checkpoint.exists()) {
             (true, false) => {
                 return Err(Error::Input(format!(
@@ -133,7 +109,7 @@ impl Run {
                     checkpoint.display()
                 )));
             }
-            (false, true) => {
+            (false, true) if task.team.leads() => {
                 let shown = checkpoint.display();
                 return Err(Error::Input(format!(
                     "{shown} is from an interrupted run; add --resume to go on, or delete it to start over"

@@ -2,11 +2,12 @@
 
 use inkloom_kernels::Cpu;
 
-use super::TrainOptions;
+use super::{Task, TrainOptions};
 use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
-use crate::corpus::{Corpus, Layout};
-use crate::model::{ModelKind, item_hash};
-use crate::tokens::Vocabulary;
+use crate::corpus::{Corpus, Layout, ReadOptions};
+use crate::model::{LabelCount, ModelKind};
+use crate::tokens::{Vocabulary, item_hash};
+use crate::{Error, Result};
 
 /// Below these sizes the point is to learn the text itself, and nothing is held out unless asked.
 const FEWEST_ITEMS: usize = 100;
@@ -20,6 +21,41 @@ pub(super) struct Split {
     pub by_heart: bool,
 }
 
+impl Task<'_> {
+    /// Encodes the text for a model with these tokens and labels.
+    pub(super) fn split(
+        &self,
+        cpu: &Cpu,
+        vocabulary: &Vocabulary,
+        labels: &[LabelCount],
+        kind: ModelKind,
+    ) -> Result<Split> {
+        let id = |name: &String| {
+            let index = labels.iter().position(|label| label.name == *name);
+            index
+                .map(|index| index as Label + 1)
+                .ok_or_else(|| Error::Input(format!("the label {name:?} is not in the training text")))
+        };
+        let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
+        let mut split = split(cpu, self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);
+        if let Some(path) = &self.options.valid {
+            let reading = ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() };
+            let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
+            let ids = ids(&corpus)?;
+            split.valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, |label| {
+                label.map_or(0, |index| ids[index as usize])
+            });
+            split.valid.spans = split
+                .valid
+                .spans
+                .iter()
+                .flat_map(|span| span.segments(self.options.window.unwrap_or(0), None))
+                .collect();
+        }
+        Ok(split)
+    }
+}
+
 /// The share to hold out. Its size grows with the root of the text's, as a steady measure needs no more.
 fn held_out_share(characters: usize, by_heart: bool, options: &TrainOptions) -> f64 {
     let wanted = !by_heart && !options.is_classic() && options.valid.is_none();
@@ -28,7 +64,7 @@ fn held_out_share(characters: usize, by_heart: bool, options: &TrainOptions) -> 
 }
 
 /// `labels` gives the model's id of each of the corpus's labels.
-pub(super) fn split(
+fn split(
     cpu: &Cpu,
     corpus: &Corpus,
     vocabulary: &Vocabulary,

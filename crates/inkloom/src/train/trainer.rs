@@ -106,7 +106,7 @@ impl Trainer {
     pub(super) fn agree(&self) -> Result<()> {
         self.team.agree_on(
             "their text; give each the same files",
-            (self.text_hash.clone() + &self.gauge.text_hash()).as_bytes(),
+            (self.text_hash.clone() + &self.gauge.hash()).as_bytes(),
         )?;
         self.team.agree_on("their weights; give each the same files", bytemuck::cast_slice(self.values.values()))
     }

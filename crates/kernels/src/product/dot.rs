@@ -6,11 +6,15 @@ use super::Format;
 use super::tile::{Block, multiply};
 use crate::{Isa, LANES};
 
+pub(super) const UNSIGNED_OFFSET: i32 = 128;
+
 pub(super) trait Dot: Copy {
     type Line: Copy;
     /// The lines of sums that fit in registers beside the operands.
     const SUMS: usize;
     const IS_INTEGER: bool = false;
+    /// Whether the left operand has [`UNSIGNED_OFFSET`] added.
+    const IS_OFFSET: bool = false;
 
     /// Calls `work` from a function compiled for this instruction set.
     fn enter(self, work: impl FnOnce());
@@ -69,13 +73,14 @@ fn baseline() -> impl Simd {
 pub(super) fn left_offset(isa: Isa) -> i32 {
     match isa.level {
         #[cfg(target_arch = "x86_64")]
-        Level::Avx512(_) => 128,
+        Level::Avx512(_) => UNSIGNED_OFFSET,
         _ => 0,
     }
 }
 
 trait Product<S: Simd>: Copy {
     const IS_INTEGER: bool = true;
+    const IS_OFFSET: bool = false;
 
     fn add(sums: u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S>;
 }
@@ -94,6 +99,7 @@ impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
     type Line = u32x16<S>;
     const SUMS: usize = SUMS;
     const IS_INTEGER: bool = P::IS_INTEGER;
+    const IS_OFFSET: bool = P::IS_OFFSET;
 
     #[inline(always)]
     fn enter(self, work: impl FnOnce()) {
@@ -190,6 +196,8 @@ mod x86 {
     pub struct VnniBytes;
 
     impl Product<Avx512> for VnniBytes {
+        const IS_OFFSET: bool = true;
+
         #[inline(always)]
         fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
             // SAFETY: the `Avx512` token proves VNNI.

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
 
-use super::dot::left_offset;
+use super::dot::UNSIGNED_OFFSET;
 use super::quantize::{int16_bits, int16_scale, quantize};
 use crate::elementwise::convert;
 use crate::isa::vectorized;
@@ -35,9 +35,9 @@ impl Format {
         matches!(self, Self::Int16 | Self::Int8)
     }
 
-    /// The width of a panel that is `cells` deep. One of integers ends with its scales and the starts of its sums.
+    /// The width of a panel that is `cells` deep. Integers add a line of scales, and int8 one of [`offset_undone`].
     pub(super) fn panel_width(self, cells: usize) -> usize {
-        (cells + if self.is_integer() { 2 } else { 0 }) * LANES
+        (cells + usize::from(self.is_integer()) + usize::from(self == Self::Int8)) * LANES
     }
 }
 
@@ -79,10 +79,10 @@ impl Cpu {
                 with_cells(self.isa, weights.row_range(line * LANES..(line + 1) * LANES), format, 0, |cells| {
                     vectorized!(self.isa, simd => transpose(simd, cells, &mut panel[..depth]));
                     if format.is_integer() {
-                        let offset = if format == Format::Int8 { left_offset(self.isa) } else { 0 };
                         panel[depth] = std::array::from_fn(|row| cells.row(row).words[depth]);
-                        panel[depth + 1] =
-                            std::array::from_fn(|row| offset_undone(&cells.row(row).words[..depth], offset));
+                    }
+                    if format == Format::Int8 {
+                        panel[depth + 1] = std::array::from_fn(|row| offset_undone(&cells.row(row).words[..depth]));
                     }
                 });
             }
@@ -90,10 +90,10 @@ impl Cpu {
     }
 }
 
-/// The start that cancels what `offset`, added to each value of a left operand, adds to a sum over these int8 cells.
-fn offset_undone(cells: &[u32], offset: i32) -> u32 {
-    let values: &[i8] = if offset == 0 { &[] } else { bytemuck::cast_slice(cells) };
-    (-offset * values.iter().map(|&value| i32::from(value)).sum::<i32>()).cast_unsigned()
+/// What a sum over these int8 cells starts from, if the left operand is offset.
+fn offset_undone(cells: &[u32]) -> u32 {
+    let sum: i32 = bytemuck::cast_slice::<_, i8>(cells).iter().map(|&value| i32::from(value)).sum();
+    (-UNSIGNED_OFFSET * sum).cast_unsigned()
 }
 
 /// Packs a matrix whose rows are the summed dimension, a panel to each row of `panels`, and adds its rows to `sums`.
@@ -111,7 +111,6 @@ pub(super) fn pack_rows(isa: Isa, source: View, format: Format, mut panels: View
             }
             let scale = int16_scale(squares);
             panel.store(depth, scale);
-            panel.store(depth + 1, zero);
             gain = scale.recip();
         }
         for cell in 0..depth {

@@ -27,7 +27,7 @@ pub(super) struct Block {
     pub rows: usize,
     pub lines: usize,
     pub depth: usize,
-    /// For integers, the cell of either operand that holds its scale. The right one's next is where its sums start.
+    /// For integers, the cell of either operand that holds its scale. For int8, the right one's next undoes an offset.
     pub scale_cell: usize,
     pub write: Write,
 }
@@ -88,10 +88,10 @@ unsafe fn sum_tile<D: Dot, const ROWS: usize, const LINES: usize>(dot: D, tile: 
         let left = |row: usize, cell: usize| *tile.left.add(row * tile.row_stride + cell * tile.cell_stride);
         let right = |line: usize, cell: usize| &*tile.right.add(line * tile.panel_stride + cell * LANES).cast();
         let mut sums = [[dot.splat(0); LINES]; ROWS];
-        if D::IS_INTEGER || tile.write == Write::Add {
+        if D::IS_OFFSET || !D::IS_INTEGER && tile.write == Write::Add {
             for row in 0..ROWS {
                 for line in 0..LINES {
-                    let start = if D::IS_INTEGER { right(line, tile.scale_cell + 1) } else { &*out(row, line) };
+                    let start = if D::IS_OFFSET { right(line, tile.scale_cell + 1) } else { &*out(row, line) };
                     sums[row][line] = dot.load(start);
                 }
             }

@@ -13,7 +13,7 @@ use super::decode::{decode, normalize, normalize_in_place};
 use super::header::are_pair_names;
 use super::notes::Notes;
 use super::source::{self, Format};
-use super::{Corpus, Items, Layout, ReadOptions, Span, delimited, json, layout, limits, refusal, workbook};
+use super::{Corpus, Extent, Items, Layout, ReadOptions, delimited, json, layout, limits, refusal, workbook};
 use crate::{Error, Result};
 
 const EMPTY_FILES: &str = "skipped # empty file(s)";
@@ -25,7 +25,7 @@ pub struct Reader<'a> {
     layout: Option<Layout>,
     items: Items,
     /// Plain texts, which wait until all of them can have a say in the layout.
-    documents: Vec<Span>,
+    documents: Vec<Extent>,
     /// Each label's number, in the order of first use.
     labels: BTreeMap<String, u32>,
     files: Vec<PathBuf>,
@@ -135,11 +135,11 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    fn store(&mut self, name: &str, text: &str) -> Result<Span> {
+    fn store(&mut self, name: &str, text: &str) -> Result<Extent> {
         let range = self.items.buffer.len()..self.items.buffer.len() + text.len();
         limits::TEXT.check(name, range.end as u64)?;
         self.items.buffer.push_str(text);
-        Ok(Span::new(range))
+        Ok(Extent::new(range))
     }
 
     fn agree_on(&mut self, name: &str, layout: Layout) -> Result<()> {
@@ -154,7 +154,7 @@ impl<'a> Reader<'a> {
 
     fn finish(mut self, name: &str) -> Result<Corpus> {
         if self.options.layout.is_none() && !self.documents.is_empty() {
-            let documents: Vec<&str> = self.documents.iter().map(|span| span.of(&self.items.buffer)).collect();
+            let documents: Vec<&str> = self.documents.iter().map(|extent| extent.of(&self.items.buffer)).collect();
             self.agree_on(name, layout::of_documents(&documents))?;
         }
         let layout = self.layout.unwrap_or(Layout::Text);

@@ -2,7 +2,7 @@
 
 use super::{EMPTY_FILES, HEADER_NOTE, Reader, trim_document};
 use crate::Result;
-use crate::corpus::{Items, Layout, Span, gutenberg, layout, limits};
+use crate::corpus::{Extent, Items, Layout, gutenberg, layout, limits};
 
 impl Reader<'_> {
     pub(super) fn add_document(&mut self, name: &str, text: String) -> Result<()> {
@@ -12,23 +12,23 @@ impl Reader<'_> {
             self.notes.count(EMPTY_FILES, 1);
         } else if self.items.buffer.is_empty() {
             limits::TEXT.check(name, text.len() as u64)?;
-            self.documents.extend(documents.into_iter().map(|document| Span::locate(document, &text)));
+            self.documents.extend(documents.into_iter().map(|document| Extent::locate(document, &text)));
             self.items.buffer = text;
         } else {
             for document in documents {
-                let span = self.store(name, document)?;
-                self.documents.push(span);
+                let extent = self.store(name, document)?;
+                self.documents.push(extent);
             }
         }
         Ok(())
     }
 
-    pub(super) fn divide(&mut self, document: Span, layout: Layout) {
+    pub(super) fn divide(&mut self, document: Extent, layout: Layout) {
         let Items { buffer, queries, texts, .. } = &mut self.items;
         if layout == Layout::Text {
             return texts.push(document);
         }
-        let locate = |part| Span::locate(part, buffer);
+        let locate = |part| Extent::locate(part, buffer);
         let (mut blank, mut unpaired) = (0, 0);
         let trimmed = document.of(buffer).split('\n').map(str::trim);
         let mut lines = trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty());

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dfa::{Class, too_large};
 use crate::Result;
-use crate::model::item_hash;
+use crate::tokens::item_hash;
 
 /// Bounds the time that sorting takes: characters times tests.
 const MOST_TESTS: usize = 50_000_000;
