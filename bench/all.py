@@ -17,7 +17,8 @@ BENCHMARKS = [
     "interfaces.py",
     "scaling.py",
     "features.py",
-    "quality.py tinyshakespeare.txt xiyouji.txt",
+    "quality.py tinyshakespeare.txt xiyouji.txt novels/sanguo.txt novels/kokoro_ja.txt",
+    "quality.py tinyshakespeare.txt xiyouji.txt --ours 180 --theirs 360",
 ]
 
 

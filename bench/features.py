@@ -71,6 +71,16 @@ class Features:
         peak = self.setup.cost("train", opening, "-o", model, "--force", *flags).megabytes
         row("Peak memory, classic `window-lstm` on 80,125 characters", f"{peak:.0f} MB")
 
+    def shakespeare(self) -> None:
+        text = self.setup.corpus("tinyshakespeare.txt").read_text(encoding="utf-8")
+        cut = int(len(text) * 0.9)
+        train, test = self.write("plays.txt", text[:cut]), self.write("last.txt", text[cut:])
+        for seconds in (10, 25):
+            model, _ = self.train(train, "--time", seconds)
+            scores = (self.setup.inkloom("score", model, test, *flags)[0] for flags in ([], ["--context", 256]))
+            what = f"Loss on the last 10% of `tinyshakespeare.txt` after {seconds} s; with `--context 256`"
+            row(what, "; ".join(f"{score['loss']:.4f}" for score in scores))
+
     def lists(self) -> None:
         names, held_out = self.split("names.txt", 1000)
         model, _ = self.train(names, "--time", 20)
@@ -156,7 +166,7 @@ class Features:
 
 
 def main() -> None:
-    names = ["footprint", "lists", "pairs", "infill", "fine_tuning", "steering"]
+    names = ["footprint", "shakespeare", "lists", "pairs", "infill", "fine_tuning", "steering"]
     parser = argparse.ArgumentParser(description=__doc__)
     Setup.add_arguments(parser)
     parser.add_argument("measures", nargs="*", default=names, help=", ".join(names))

@@ -62,7 +62,9 @@ fn beyond_baseline() -> Vec<Isa> {
     let detected = Level::new();
     let avx2 = detected.as_avx2().map(|simd| Isa { level: Level::Avx2(simd), bf16: false });
     let avx512 = detected.as_avx512().map(|simd| Isa { level: Level::Avx512(simd), bf16: false });
-    let bf16 = avx512.filter(|_| is_x86_feature_detected!("avx512bf16")).map(|isa| Isa { bf16: true, ..isa });
+    // Intel's bf16 products are slower than its f32 ones, so int16 serves there. Only AMD has SSE4a.
+    let has_fast_bf16 = is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a");
+    let bf16 = avx512.filter(|_| has_fast_bf16).map(|isa| Isa { bf16: true, ..isa });
     [avx2, avx512, bf16].into_iter().flatten().collect()
 }
 
