@@ -10,8 +10,8 @@ import pytest
 
 PAGES = ["README.md", *(f"docs/{page}.md" for page in ("training", "generating", "models", "recipes", "inputs"))]
 PROSE = (
-    "Once the miller went down to the garden,\nand the geese went with him.\n"
-    '"Is the gate shut?" said the miller. "Who has taken the key?"\n\n'
+    "Once the miller went down to the garden gate,\nand the geese went with him.\n"
+    "‘Is the gate shut?’ said the miller. ‘Who has taken the key?’\n\n"
     "Nobody knew, so they all sat by the river in the sun,\nquite lazy, and waited for Jack.\n\n"
 ) * 8
 VERSES = [

@@ -40,7 +40,7 @@ impl Display {
         format!("{:3.0}%  loss {:.3}{held_out}  {rate} tokens/s  {left:.0}s left", 100.0 * progress.done, progress.loss)
     }
 
-    pub fn update(&mut self, trainer: &Trainer, point: Option<CurvePoint>) {
+    pub fn update(&mut self, trainer: &mut Trainer, point: Option<CurvePoint>) {
         let progress = trainer.progress();
         if std::mem::replace(&mut self.backoffs, progress.backoffs) < progress.backoffs {
             self.bar.suspend(|| note("the loss diverged; going back to the last good weights, at a lower rate"));
@@ -62,7 +62,7 @@ impl Display {
         }
     }
 
-    fn show_sample(&self, trainer: &Trainer) {
+    fn show_sample(&self, trainer: &mut Trainer) {
         let card = trainer.card();
         let (n, length) =
             if card.layout == Layout::Text { (1, 72) } else { ((100 / card.longest_item.max(1)).clamp(1, 6), 72) };
@@ -74,7 +74,7 @@ impl Display {
             compute,
             ..Default::default()
         };
-        let samples = trainer.preview().generate("", &options).unwrap_or_default();
+        let samples = trainer.preview(|model| model.generate("", &options)).unwrap_or_default();
         let texts: Vec<_> = samples.iter().map(|sample| one_line(sample.text.trim())).collect();
         self.bar.suspend(|| note(format_args!("      {}", texts.join("  ·  "))));
     }

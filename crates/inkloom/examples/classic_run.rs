@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let task = Task::new(&corpus, &reading, &options);
 
     let mut trainer = Trainer::new(task)?;
-    trainer.preview().save(folder.join("start.safetensors"))?;
+    trainer.preview(|model| model.save(folder.join("start.safetensors")))?;
     let mut curve = Vec::new();
     while !trainer.progress().finished {
         curve.extend(trainer.step()?);

@@ -136,7 +136,7 @@ fn a_seed_gives_the_same_weights_on_any_number_of_threads() {
 
 fn classic_start(kind: ModelKind, hidden: usize) -> Model {
     let options = TrainOptions { recipe: Some(Recipe::Classic), hidden: Some(hidden), ..small(kind, 1) };
-    trainer(&corpus(FOX), &options).preview()
+    trainer(&corpus(FOX), &options).preview(Model::clone)
 }
 
 #[test]

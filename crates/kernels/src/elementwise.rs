@@ -24,6 +24,10 @@ impl Cpu {
         self.for_rows([to], |rows, [to]| convert(self.isa, from.row_range(rows), to));
     }
 
+    pub fn clear(&self, y: ViewMut) {
+        self.for_rows([y], |_, [mut y]| y.clear());
+    }
+
     /// `y = keep * y + take * x`. With `keep` zero, the old values of `y` are not read.
     pub fn blend(&self, keep: f32, y: ViewMut, take: f32, x: View) {
         assert_eq!((x.rows, x.lines), (y.rows, y.lines));

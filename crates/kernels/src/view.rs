@@ -62,6 +62,20 @@ impl Shape {
         Self { start, rows: rows.len(), lines: lines.len(), ..self }
     }
 
+    /// Asks for some lines of a row ahead of their use, as they may lie in another core's cache.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(crate) fn prefetch(&self, row: usize, lines: Range<usize>) {
+        #[cfg(target_arch = "x86_64")]
+        for word in
+            (lines.start * self.element.words_per_line()..lines.end * self.element.words_per_line()).step_by(LANES)
+        {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // SAFETY: x86-64 includes SSE, and a prefetch takes any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(row * self.stride + word).cast()) };
+        }
+    }
+
     #[inline(always)]
     fn row_words(&self, row: usize) -> *mut [u32] {
         assert!(row < self.rows);

@@ -116,10 +116,10 @@ impl Args {
 }
 
 /// Steps until the run is finished, or any of its processes is interrupted.
-fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&Trainer, Option<CurvePoint>)) -> Outcome {
+fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&mut Trainer, Option<CurvePoint>)) -> Outcome {
     loop {
         let point = run.step()?;
-        report(&run.trainer, point);
+        report(&mut run.trainer, point);
         if run.trainer.progress().finished || team.any(interrupt::received()) {
             return Ok(());
         }

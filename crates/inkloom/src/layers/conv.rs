@@ -42,10 +42,7 @@ impl Conv {
         let (width, rows) = (self.width(), self.steps_from(steps) * batch);
         let mut sums = self.sums.resize(rows, width, Element::F32);
         pass.cpu.gather(pass.values.view(self.bias.region), |_| 0, sums.reborrow(), Write::Set);
-        for tap in 0..self.taps {
-            let projected = self.projected.view().columns(tap * width..(tap + 1) * width);
-            pass.cpu.gather(projected, |n| x.row_at(n + tap * batch), sums.reborrow(), Write::Add);
-        }
+        pass.cpu.gather_parts(self.projected.view(), |n, tap| x.row_at(n + tap * batch), sums.reborrow(), Write::Add);
         pass.cpu.relu_pool(sums.view(), batch, pool, y);
     }
 
@@ -55,11 +52,8 @@ impl Conv {
         pass.cpu.relu_pool_backward(self.sums.view_mut(), batch, self.pool, d_y);
         let d_sums = self.sums.view();
         pass.cpu.scatter(d_sums, |_| 0, gradients.view_mut(self.bias.region));
-        let mut d_projected = zeroed(&mut self.d_projected, d_x.rows(), self.taps * width);
-        for tap in 0..self.taps {
-            let d_projected = d_projected.reborrow().columns(tap * width..(tap + 1) * width);
-            pass.cpu.scatter(d_sums, |n| x.row_at(n + tap * batch), d_projected);
-        }
+        let mut d_projected = zeroed(pass.cpu, &mut self.d_projected, d_x.rows(), self.taps * width);
+        pass.cpu.scatter_parts(d_sums, |n, tap| x.row_at(n + tap * batch), d_projected.reborrow());
         self.projection.backward(pass, gradients, x.rows(), d_projected.view(), d_x, Write::Set);
     }
 }

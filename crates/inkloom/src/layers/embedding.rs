@@ -55,10 +55,10 @@ impl Embedding {
     }
 
     /// The last output, and zeros for the next layer to add its gradient to.
-    pub fn output_and_gradient(&mut self) -> (Source<'_>, ViewMut<'_>) {
+    pub fn output_and_gradient(&mut self, pass: Pass) -> (Source<'_>, ViewMut<'_>) {
         let table = self.rows.view();
         let source = Source::Tokens { lookup: Lookup { table, index: &self.index }, known: self.known };
-        (source, zeroed(&mut self.d_rows, table.rows(), table.width()))
+        (source, zeroed(pass.cpu, &mut self.d_rows, table.rows(), table.width()))
     }
 
     pub fn backward(&mut self, pass: Pass, gradients: &mut Buffer) {

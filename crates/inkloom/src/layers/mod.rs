@@ -84,8 +84,8 @@ impl<'a> Source<'a> {
 }
 
 /// Resizes `sums` to f32 zeros.
-pub(crate) fn zeroed(sums: &mut Matrix, rows: usize, width: usize) -> ViewMut<'_> {
+pub(crate) fn zeroed<'a>(cpu: &Cpu, sums: &'a mut Matrix, rows: usize, width: usize) -> ViewMut<'a> {
     let mut sums = sums.resize(rows, width, inkloom_kernels::Element::F32);
-    sums.clear();
+    cpu.clear(sums.reborrow());
     sums
 }

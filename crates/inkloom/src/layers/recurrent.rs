@@ -107,7 +107,7 @@ impl Recurrent {
         match (x, &self.input) {
             (_, None) => pass.cpu.scatter(d_gates, |position| x.row_at(position), d_x),
             (Source::Tokens { .. }, Some(input)) => {
-                let d_projected = zeroed(&mut self.d_projected, d_x.rows(), d_gates.width());
+                let d_projected = zeroed(pass.cpu, &mut self.d_projected, d_x.rows(), d_gates.width());
                 pass.cpu.scatter(d_gates, |position| x.row_at(position), d_projected);
                 input.backward(pass, gradients, x.rows(), self.d_projected.view(), d_x, Write::Add);
             }

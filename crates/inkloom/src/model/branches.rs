@@ -82,11 +82,11 @@ impl RecurrentBranch {
             later.iter_mut().zip(&self.between).zip(&mut self.d_between).enumerate().rev()
         {
             let x = x.view();
-            run(directions, Source::Rows(x), d_y, zeroed(d_x, x.rows(), x.width()));
+            run(directions, Source::Rows(x), d_y, zeroed(pass.cpu, d_x, x.rows(), x.width()));
             pass.drop_out(d_x.view_mut(), layer + 1, |row| batch.place(row));
             d_y = d_x.view();
         }
-        let (x, d_x) = self.embedding.output_and_gradient();
+        let (x, d_x) = self.embedding.output_and_gradient(pass);
         run(first, x, d_y, d_x);
         self.embedding.backward(pass, gradients);
     }
@@ -130,7 +130,7 @@ impl ConvBranch {
         let (batch, pooled) = (d_features.rows(), self.pooled.view());
         let mut d_pooled = self.d_pooled.resize(pooled.rows(), pooled.width(), Element::F32);
         self.second.backward(pass, gradients, batch, Source::Rows(pooled), d_features, d_pooled.reborrow());
-        let (x, d_x) = self.embedding.output_and_gradient();
+        let (x, d_x) = self.embedding.output_and_gradient(pass);
         self.first.backward(pass, gradients, batch, x, d_pooled.view(), d_x);
         self.embedding.backward(pass, gradients);
     }

@@ -110,7 +110,7 @@ impl Network {
         let backward = Some((&mut *gradients, d_x.resize(x.rows(), self.width, Element::F32), scale));
         let loss = self.head.losses(pass, x, &batch.targets, backward).map(f64::from).sum();
         if x.rows() < outputs {
-            let d_features = zeroed(&mut self.d_features, outputs, self.width);
+            let d_features = zeroed(pass.cpu, &mut self.d_features, outputs, self.width);
             pass.cpu.scatter(self.d_selected.view(), |n| batch.outputs[n] as usize, d_features);
         }
         pass.drop_out(self.d_features.view_mut(), FEATURE_DROPOUT_SITE, |row| batch.place(row));

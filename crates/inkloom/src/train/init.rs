@@ -93,7 +93,7 @@ fn orthogonalize(cpu: &Cpu, mut x: ViewMut, rows: usize) {
     let mut scale = 0.25 / (rows as f32).sqrt();
     for _ in 0..16 {
         cpu.blend(0.0, before.view_mut(), std::mem::replace(&mut scale, 1.0), x.view());
-        cpu.weight_gradient(before.view(), before.view(), zeroed(&mut gram, x.width(), x.width()), None);
+        cpu.weight_gradient(before.view(), before.view(), zeroed(cpu, &mut gram, x.width(), x.width()), None);
         cpu.pack(gram.view(), Format::F32, &mut factor);
         cpu.product(before.view(), &factor, None, x.reborrow(), Write::Set);
         cpu.blend(-0.5, x.reborrow(), 1.5, before.view());

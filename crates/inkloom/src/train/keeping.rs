@@ -30,8 +30,11 @@ impl Trainer {
 
     /// The weights that are measured, and kept if they prove the best. A short run has nothing to average.
     fn candidate(&self) -> &Buffer {
-        let averaged = self.ledger.updates as f64 * AVERAGED_SHARE > 2.0 * AVERAGING_STEPS as f64;
-        if self.keeps_best() && averaged { &self.average } else { &self.values }
+        if self.is_averaged() { &self.average } else { &self.values }
+    }
+
+    fn is_averaged(&self) -> bool {
+        self.keeps_best() && self.ledger.updates as f64 * AVERAGED_SHARE > 2.0 * AVERAGING_STEPS as f64
     }
 
     pub(super) fn back_off(&mut self) -> Result<()> {
@@ -113,14 +116,21 @@ impl Trainer {
         Ok(Some(point))
     }
 
-    fn model_with(&self, values: &Buffer, int8: bool) -> Model {
+    fn model_with(&self, values: Buffer, int8: bool) -> Model {
         let (history, finished) = (self.ledger.history.clone(), self.ledger.progress.finished);
-        Model::new(Card { history, finished, int8, ..self.card().clone() }, values.clone(), self.fingerprints.clone())
+        Model::new(Card { history, finished, int8, ..self.card().clone() }, values, self.fingerprints.clone())
     }
 
-    /// The weights of this moment, unmeasured: cheap enough to show samples from.
-    pub fn preview(&self) -> Model {
-        self.model_with(self.candidate(), true)
+    /// Lends the weights of this moment as a model, unmeasured and uncopied: cheap enough to show samples from.
+    pub fn preview<T>(&mut self, look: impl FnOnce(&Model) -> T) -> T {
+        fn lent(trainer: &mut Trainer) -> &mut Buffer {
+            if trainer.is_averaged() { &mut trainer.average } else { &mut trainer.values }
+        }
+        let values = std::mem::take(lent(self));
+        let model = self.model_with(values, true);
+        let seen = look(&model);
+        *lent(self) = model.into_values();
+        seen
     }
 
     /// The best model so far. Asking for it does not change the run.
@@ -130,6 +140,7 @@ impl Trainer {
             if self.ledger.progress.finished {
                 // Makes room for the model.
                 (self.gradients, self.network) = (Buffer::default(), self.card.network().0);
+                self.optimizer.state = Default::default();
             }
             let is_better = unmeasured && self.measure().is_some_and(|loss| self.improves(loss));
             let mut packs = std::mem::take(&mut self.packs);
@@ -139,7 +150,7 @@ impl Trainer {
                 self.gauge.quick_loss(Pass { cpu: &self.cpu, values, packs: &packs, dropout: None })
             });
             drop(packs);
-            self.model_with(values, (narrow - wide).abs() < 0.005)
+            self.model_with(values.clone(), (narrow - wide).abs() < 0.005)
         })
     }
 }

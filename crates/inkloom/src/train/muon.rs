@@ -69,7 +69,7 @@ impl Muon {
     fn whiten(&mut self, cpu: &Cpu, mut whitener: ViewMut) {
         let (direction, size, [a, b, c]) = (self.direction.view(), whitener.rows(), NEWTON_SCHULZ);
         let norm = (cpu.sum_of_squares(direction).sqrt() as f32).max(1e-12);
-        let mut spare = zeroed(&mut self.spare, size, size);
+        let mut spare = zeroed(cpu, &mut self.spare, size, size);
         let mut gram = self.gram.resize(size, size, Element::F32);
         let mut factor = self.factor.resize(size, size, Element::F32);
         cpu.weight_gradient(direction, direction, spare.reborrow(), None);

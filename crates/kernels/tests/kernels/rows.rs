@@ -41,3 +41,23 @@ fn scattering_sums_rows_that_share_an_index() {
         });
     }
 }
+
+#[test]
+fn each_part_of_a_wide_table_has_its_own_index() {
+    let (rows, width, parts) = (401, 48, 5);
+    let place = |row: usize, part: usize| index(row + 2 * part);
+    let (table, d_y) = (Plain::coarse(1, TABLE_ROWS, parts * width), Plain::coarse(2, rows, width));
+    let gathered = Plain::from_fn(rows, width, |row, column| {
+        (0..parts).map(|part| table[place(row, part)][part * width + column]).sum()
+    });
+    let scattered = Plain::from_fn(TABLE_ROWS, parts * width, |own, column| {
+        let sources = (0..rows).filter(|&row| place(row, column / width) == own);
+        table[own][column] + sources.map(|row| d_y[row][column % width]).sum::<f64>()
+    });
+    check("parts", EXACT, [gathered, scattered], |cpu| {
+        let (mut y, mut d_table) = (unwritten(rows, width, Element::F32), table.stored(Element::F32));
+        cpu.gather_parts(d_table.view(), place, y.view_mut(), Write::Set);
+        cpu.scatter_parts(d_y.stored(cpu.element()).view(), place, d_table.view_mut());
+        [y.view(), d_table.view()].map(Plain::read)
+    });
+}
