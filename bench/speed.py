@@ -25,7 +25,8 @@ AVX2_CAPS = {
 }
 STREAM = "--layers 2 --hidden 256 --embed 256 --tie false --batch 64 --window 64 --optimizer adamw --dropout 0"
 CLASSIC = "--recipe classic --tokens char --model"
-TRAINING_SECONDS = 8
+# Start-up and saving count against inkloom alone, so the slower networks get longer.
+TRAINING_SECONDS = {STREAM: 8, CLASSIC: 20}
 CHARACTERS = 400_000
 RESERVED_IDS = 4
 
@@ -61,7 +62,8 @@ def write_zipf_text(path: Path, vocabulary: int) -> None:
 def training_rate(setup: Setup, case: Case, model: Path) -> float:
     text = model.with_suffix(".txt")
     write_zipf_text(text, case.vocabulary)
-    flags = [*case.flags.split(), "--as", "text", "--holdout", 0, "--time", TRAINING_SECONDS]
+    seconds = TRAINING_SECONDS[STREAM if case.flags == STREAM else CLASSIC]
+    flags = [*case.flags.split(), "--as", "text", "--holdout", 0, "--time", seconds]
     return setup.training_rate(text, model, *flags)
 
 

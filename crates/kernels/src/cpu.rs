@@ -32,6 +32,11 @@ impl Cpu {
         Self { pool: None, ..*self }
     }
 
+    /// The same, on the threads of `other`.
+    pub fn on_threads_of(&self, other: &Self) -> Self {
+        Self { pool: other.pool.clone(), ..*self }
+    }
+
     /// The same, with f32 products and activations.
     pub fn wide(&self) -> Self {
         Self { format: Format::F32, ..self.clone() }

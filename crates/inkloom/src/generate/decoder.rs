@@ -62,6 +62,10 @@ impl Decoder {
         Self { model: model.clone(), cpu, format, network: model.card().network().0, batch: Batch::default() }
     }
 
+    pub fn use_threads_of(&mut self, cpu: &Cpu) {
+        self.cpu = self.cpu.on_threads_of(cpu);
+    }
+
     /// Reads all but the last of a row's tokens, so that its clones need not.
     pub fn catch_up(&mut self, row: &mut Row) {
         while !self.model.card().architecture.kind.is_windowed() && row.tokens.len() > 1 {

@@ -10,6 +10,7 @@ use super::decoder::Decoder;
 use super::job::Job;
 use super::search::Search;
 use super::{Event, Request};
+use crate::model::Architecture;
 use crate::{ComputeOptions, Model, Precision, Result};
 
 /// The rows that one thread steps together: their logits stay in its cache.
@@ -18,6 +19,10 @@ const STEP_ROWS: usize = 48;
 const JOB_ROWS: usize = 2 * STEP_ROWS;
 /// The steps between two looks at the jobs.
 const BURST_STEPS: usize = 16;
+/// The same for a lone shard that threads share, since each look lets them fall asleep.
+const SHARED_BURST_STEPS: usize = 64;
+/// The weights past which an output layer does not stay in one core's cache.
+const LARGE_OUTPUT: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(u64);
@@ -30,8 +35,9 @@ struct Shard {
 }
 
 impl Shard {
-    fn burst(&mut self) {
-        for _ in 0..BURST_STEPS {
+    fn burst(&mut self, cpu: &Cpu) {
+        self.decoder.use_threads_of(cpu);
+        for _ in 0..if cpu.threads() > 1 { SHARED_BURST_STEPS } else { BURST_STEPS } {
             let mut waiting: Vec<_> =
                 self.searches.iter_mut().map(|(_, search)| search).filter(|search| search.outcome.is_none()).collect();
             let mut waiting = waiting.as_mut_slice();
@@ -57,6 +63,8 @@ pub struct Pool {
     compute: ComputeOptions,
     /// Gets its threads when there is first work for more than one.
     cpu: Cpu,
+    /// Whether the model is large enough for threads to share the products of a lone shard.
+    is_large: bool,
     shards: Vec<Shard>,
     jobs: BTreeMap<JobId, Job>,
     submitted: u64,
@@ -71,7 +79,10 @@ impl Pool {
             searches: Vec::new(),
         };
         let shards = std::iter::repeat_with(shard).take(compute.thread_count()).collect();
-        Ok(Self { compute: *compute, cpu, shards, jobs: BTreeMap::new(), submitted: 0 })
+        let Architecture { kind, hidden, embed, tie, .. } = model.card().architecture;
+        let output_weights = model.card().vocabulary.size() * embed.filter(|_| tie).unwrap_or(hidden);
+        let is_large = !kind.is_windowed() && output_weights > LARGE_OUTPUT;
+        Ok(Self { compute: *compute, cpu, is_large, shards, jobs: BTreeMap::new(), submitted: 0 })
     }
 
     /// `request` must be for the pool's model.
@@ -94,13 +105,16 @@ impl Pool {
     /// Takes a few steps of every job, and passes on what they gave, in order for each job.
     pub fn advance(&mut self, mut emit: impl FnMut(JobId, Event)) {
         self.admit();
-        if self.shards.iter().filter(|shard| !shard.searches.is_empty()).count() > 1 && self.cpu.threads() == 1 {
+        let busy: Vec<_> = self.shards.iter_mut().filter(|shard| !shard.searches.is_empty()).collect();
+        let is_shared = busy.len() > 1 || self.is_large;
+        if is_shared && self.cpu.threads() < self.compute.thread_count() {
             // Without threads it is only slower.
             self.cpu = self.compute.pooled().unwrap_or_else(|_| self.cpu.clone());
         }
-        match self.cpu.threads() {
-            1 => self.shards.iter_mut().for_each(Shard::burst),
-            _ => self.cpu.run(|| self.shards.par_iter_mut().for_each(Shard::burst)),
+        let lent = if busy.len() == 1 && self.is_large { self.cpu.clone() } else { self.cpu.serial() };
+        match is_shared && self.cpu.threads() > 1 {
+            true => self.cpu.run(|| busy.into_par_iter().for_each(|shard| shard.burst(&lent))),
+            false => busy.into_iter().for_each(|shard| shard.burst(&lent)),
         }
 
         for shard in &mut self.shards {

@@ -12,7 +12,7 @@ use crate::parallel::part;
 use crate::{Cpu, Element, Isa, LANES, View, ViewMut, Write};
 use dot::{left_offset, multiply_as};
 pub use pack::{Format, Packed};
-use pack::{pack_rows, with_cells};
+use pack::{Panels, pack_rows, with_cells};
 use tile::Block;
 
 /// The rows of one task: they and their outputs stay in L2 while the weights go by.
@@ -26,6 +26,13 @@ impl Cpu {
     /// `y (+)= x * weights + bias`, for `x: [rows, inputs]`, `bias: [1, outputs]` and `y: [rows, outputs]`.
     pub fn product(&self, x: View, weights: &Packed, bias: Option<View>, y: ViewMut, write: Write) {
         assert_eq!(x.rows, y.rows);
+        if y.rows == 1 && y.element == Element::F32 {
+            // One row only waits for the weights, which fit the caches of several cores better than one's.
+            return self.for_columns(weights.format.cells(weights.inputs), y, |columns, y| {
+                let bias = bias.map(|bias| bias.columns(columns.clone()));
+                affine(self.isa, x, weights.outputs_in(columns), bias, y, write);
+            });
+        }
         self.for_blocks(TASK_ROWS, [y], |rows, [y]| {
             let x = x.row_range(rows);
             if y.element == Element::F32 {
@@ -100,10 +107,17 @@ impl Cpu {
 }
 
 /// [`Cpu::product`] for an f32 `y`, on this thread.
-pub(crate) fn affine(isa: Isa, x: View, weights: &Packed, bias: Option<View>, mut y: ViewMut, write: Write) {
-    let (panels, format) = (weights.panels.view(), weights.format);
-    assert_eq!((x.width(), x.rows, y.lines, y.element), (weights.inputs, y.rows, panels.rows, Element::F32));
-    let depth = format.cells(weights.inputs);
+pub(crate) fn affine<'a>(
+    isa: Isa,
+    x: View,
+    weights: impl Into<Panels<'a>>,
+    bias: Option<View>,
+    mut y: ViewMut,
+    write: Write,
+) {
+    let Panels { panels, format, inputs } = weights.into();
+    assert_eq!((x.width(), x.rows, y.lines, y.element), (inputs, y.rows, panels.rows, Element::F32));
+    let depth = format.cells(inputs);
     // Int8 sums start from a value that only suits the whole depth.
     let passes = if format == Format::Int8 { 1 } else { (depth / PASS_CELLS).max(1) };
     with_cells(isa, x, format, left_offset(isa), |left| {

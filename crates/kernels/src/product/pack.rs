@@ -50,7 +50,25 @@ pub struct Packed {
     pub(super) inputs: usize,
 }
 
+/// Some or all of the outputs of a [`Packed`].
+pub(crate) struct Panels<'a> {
+    pub(super) panels: View<'a>,
+    pub(super) format: Format,
+    pub(super) inputs: usize,
+}
+
+impl<'a> From<&'a Packed> for Panels<'a> {
+    fn from(whole: &'a Packed) -> Self {
+        whole.outputs_in(0..whole.outputs())
+    }
+}
+
 impl Packed {
+    pub(super) fn outputs_in(&self, outputs: std::ops::Range<usize>) -> Panels<'_> {
+        let panels = self.panels.view().row_range(outputs.start / LANES..outputs.end / LANES);
+        Panels { panels, format: self.format, inputs: self.inputs }
+    }
+
     pub fn outputs(&self) -> usize {
         self.panels.view().rows * LANES
     }

@@ -3,9 +3,17 @@ use inkloom_kernels::{Cpu, Element, Format, Packed, Write};
 use crate::plain::{Plain, unwritten};
 use crate::{EXACT, ROUNDING, Tolerance, check};
 
-/// Rows, inputs and outputs: one row, ragged tiles, several tasks, several passes, and weights packed by many threads.
-const SHAPES: [(usize, usize, usize); 7] =
-    [(1, 16, 16), (2, 48, 80), (5, 80, 112), (7, 144, 48), (101, 48, 144), (3, 1072, 32), (4, 272, 272)];
+/// Rows, inputs and outputs: one row, small and shared among threads, ragged tiles, several tasks, several passes, and weights packed by many threads.
+const SHAPES: [(usize, usize, usize); 8] = [
+    (1, 16, 16),
+    (1, 272, 1040),
+    (2, 48, 80),
+    (5, 80, 112),
+    (7, 144, 48),
+    (101, 48, 144),
+    (3, 1072, 32),
+    (4, 272, 272),
+];
 
 fn packed(cpu: &Cpu, weights: &Plain, format: Format, by_output: bool) -> Packed {
     let mut packed = Packed::default();
