@@ -12,6 +12,7 @@ const AHEAD: usize = 6;
 impl Cpu {
     /// `y[n] (+)= table[index(n)]`.
     pub fn gather(&self, table: View, index: impl Fn(usize) -> usize + Send + Sync, y: ViewMut, write: Write) {
+        assert_eq!(table.lines, y.lines);
         self.gather_parts(table, |row, _| index(row), y, write);
     }
 
@@ -43,6 +44,7 @@ impl Cpu {
 
     /// `d_table[index(n)] += d_y[n]`, in the order of `n`.
     pub fn scatter(&self, d_y: View, index: impl Fn(usize) -> usize + Send + Sync, d_table: ViewMut) {
+        assert_eq!(d_y.lines, d_table.lines);
         self.scatter_parts(d_y, |row, _| index(row), d_table);
     }
 

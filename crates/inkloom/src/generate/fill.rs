@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use inkloom_kernels::Cpu;
+use inkloom_kernels::Isa;
 use serde::{Deserialize, Serialize};
 
 use super::decoder::{Decoder, Row};
@@ -55,7 +55,7 @@ struct Guess {
 
 struct Filler<'a> {
     model: &'a Model,
-    cpu: &'a Cpu,
+    isa: Isa,
     decoder: Decoder,
     /// The text's known characters, with `None` for a blank.
     template: Vec<Option<char>>,
@@ -81,7 +81,7 @@ impl Filler<'_> {
         for (index, guess) in guesses.iter().enumerate() {
             let logits = logits.values_mut(index);
             logits.clone_into(&mut weights);
-            let normalizer = self.cpu.isa().exponentiate(&mut weights, 1.0);
+            let normalizer = self.isa.exponentiate(&mut weights, 1.0);
             let base = guess.nats + normalizer.loss(0.0);
             let all =
                 tokens.iter().enumerate().map(|(which, &(token, _))| (base - logits[usize::from(token)], index, which));
@@ -146,7 +146,7 @@ impl Model {
         }
 
         let decoder = Decoder::new(self, &cpu, options.compute.precision == Precision::Auto);
-        let mut filler = Filler { model: self, cpu: &cpu, decoder, template, wanted: options.n.unwrap_or(1) };
+        let mut filler = Filler { model: self, isa: cpu.isa(), decoder, template, wanted: options.n.unwrap_or(1) };
         let start = Row::new(self, card.label(options.label.as_deref())?, &opening);
         let mut guesses = cpu.run(|| filler.search(start));
         let is_item = card.layout != Layout::Text;

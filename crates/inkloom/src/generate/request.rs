@@ -14,8 +14,7 @@ use crate::batch::{FOLLOWING, Label, NO_LABEL};
 use crate::corpus::{Corpus, Layout, ReadOptions, normalize};
 use crate::model::{Fingerprints, ModelKind};
 use crate::random::{Purpose, stream};
-use crate::tokens::Token;
-use crate::tokens::item_hash;
+use crate::tokens::{Token, item_hash};
 use crate::{Error, Model, Result};
 
 const PROSE_LENGTH: usize = 500;

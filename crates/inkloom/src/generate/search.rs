@@ -18,8 +18,7 @@ use super::{Request, Sample};
 use crate::batch::Label;
 use crate::corpus::{Layout, normalize};
 use crate::random::{Purpose, stream};
-use crate::tokens::collapse_spaces;
-use crate::tokens::item_hash;
+use crate::tokens::{collapse_spaces, item_hash};
 
 const MOST_CANDIDATES: usize = 256;
 /// Attempts that only add candidates. Later ones also raise the temperature, to reach text that is left.

@@ -124,7 +124,6 @@ impl Trainer {
         settings.check_size(&model.card().network().1)?;
         let split = task.split(&cpu, &model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
         let mut trainer = Self::assemble(task, cpu, model, settings, split)?;
-        trainer.agree()?;
 
         if task.options.valid.is_some() && gauge_hash != trainer.gauge.hash() {
             return Err(Error::Input(

@@ -57,7 +57,6 @@ impl Trainer {
         let cpu = task.begin()?;
         let (origin, settings, split, added_tokens) = task.prepare(&cpu)?;
         let trainer = Self { added_tokens, ..Self::assemble(task, cpu, origin, settings, split)? };
-        trainer.agree()?;
         match settings.seconds {
             Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(format!(
                 "reading the text took all of --time ({:.2}s of {seconds}s), so nothing was learnt; give it longer",
@@ -75,7 +74,7 @@ impl Trainer {
         let card = origin.card();
         let (mut network, tensors) = card.network();
         network.carried().for_each(|layer| layer.resize_state(team.share_of(rows.clone()).len()).clear());
-        Ok(Self {
+        let trainer = Self {
             text_hash: task.text_hash(),
             asked: task.asked(),
             ledger: Ledger::default(),
@@ -99,11 +98,15 @@ impl Trainer {
             values: origin.into_values(),
             network,
             tensors,
-        })
+        };
+        if team.size() > 1 {
+            trainer.agree()?;
+        }
+        Ok(trainer)
     }
 
     /// Processes that start from different states would drift apart unnoticed.
-    pub(super) fn agree(&self) -> Result<()> {
+    fn agree(&self) -> Result<()> {
         self.team.agree_on(
             "their text; give each the same files",
             (self.text_hash.clone() + &self.gauge.hash()).as_bytes(),

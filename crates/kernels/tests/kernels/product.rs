@@ -49,11 +49,15 @@ fn a_product_leaves_the_columns_beside_it_alone() {
     let product = Plain::from_fn(7, 48, |row, column| x[row][16 + column]).times(&weights);
     let inside = |row: usize, column: usize| product[row].get(column.checked_sub(16)?).copied();
     let expected = Plain::from_fn(7, 80, |row, column| inside(row, column).unwrap_or(old[row][column]));
-    check("columns", Tolerance { bf16: 1e-3, ..EXACT }, [expected], |cpu| {
+    check("columns", Tolerance { bf16: 1e-3, ..EXACT }, [expected.clone()], |cpu| {
         let (x, mut y) = (x.stored(cpu.element()), old.stored(Element::F32));
         let weights = packed(cpu, &weights, cpu.format(), true);
         cpu.product(x.view().columns(16..64), &weights, None, y.view_mut().columns(16..64), Write::Set);
-        [Plain::read(y.view())]
+        let y = Plain::read(y.view());
+        // Only int16 rounds these values, and only inside the product.
+        let may_round = |column| cpu.format() == Format::Int16 && (16..64).contains(&column);
+        assert!((0..7).all(|row| (0..80).all(|column| may_round(column) || y[row][column] == expected[row][column])));
+        [y]
     });
 }
 

@@ -60,8 +60,8 @@ pub(super) struct Shape {
     bounds: Bounds,
     outlooks: Vec<f32>,
     distances: Vec<u32>,
-    /// The class of each token that is one character, and one past the last class for the others.
-    token_classes: Vec<u32>,
+    /// The class of each token that is one character.
+    token_classes: Vec<Option<u32>>,
     words: Vec<Word>,
 }
 
@@ -134,7 +134,7 @@ impl Shape {
         let spellings = card.vocabulary.spellings();
         let token_classes = spellings
             .iter()
-            .map(|token| only_character(token).and(alphabet.classes(token).next()).unwrap_or(alphabet.len()) as u32)
+            .map(|token| only_character(token).and(alphabet.classes(token).next()).map(|class| class as u32))
             .collect();
         let words = spellings.iter().enumerate().skip(RESERVED).filter(|(_, token)| only_character(token).is_none());
         let characters: f64 =
@@ -161,9 +161,9 @@ impl Shape {
     /// Every text after the prompt that has this shape, if they are few enough to list in a moment.
     pub fn all_texts(&self, vocabulary: &Vocabulary) -> Option<Vec<String>> {
         self.count_below(MOST_LISTED)?;
-        let mut members = vec![Vec::new(); self.alphabet.len() + 1];
-        for (spelling, &class) in vocabulary.spellings().iter().zip(&self.token_classes) {
-            members[class as usize].push(spelling);
+        let mut members = vec![Vec::new(); self.alphabet.len()];
+        for (spelling, class) in vocabulary.spellings().iter().zip(&self.token_classes) {
+            class.inspect(|&class| members[class as usize].push(spelling));
         }
         let (mut texts, mut open, mut work) = (Vec::new(), vec![(State::default(), 0, String::new())], 0);
         while let Some((state, position, text)) = open.pop() {
@@ -220,10 +220,8 @@ impl Shape {
         if fragment.is_empty() {
             by_class.clear();
             by_class.extend((0..self.alphabet.len()).map(|class| after(&[class])));
-            by_class.push(f32::NEG_INFINITY);
-            let by_class = by_class.as_slice();
-            for (outlook, &class) in by_token.iter_mut().zip(&self.token_classes) {
-                *outlook = by_class[class as usize];
+            for (outlook, class) in by_token.iter_mut().zip(&self.token_classes) {
+                *outlook = class.map_or(f32::NEG_INFINITY, |class| by_class[class as usize]);
             }
             let now = after(&[]);
             for word in &self.words {
