@@ -11,6 +11,7 @@ use std::io;
 
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
+use inkloom::Message;
 
 use commands::{completions, export, fill, generate, info, next, score, serve, train};
 use terminal::note;
@@ -48,12 +49,12 @@ enum Command {
 /// Why a command ended early.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error(transparent)]
+    #[error("{}", .0.message().spelled(Message::flag))]
     Library(#[from] inkloom::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     #[cfg(feature = "mpi")]
-    #[error("rank {0}: {1}")]
+    #[error("rank {}: {}", .0, .1.message().spelled(Message::flag))]
     Rank(usize, inkloom::Error),
     #[error("interrupted")]
     Interrupted,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
+use inkloom::Message;
 use serde::Serialize;
 
 /// Spells out what a terminal would obey, in a form that is also valid inside JSON strings.
@@ -21,6 +22,10 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 pub fn note(message: impl Display) {
     // In one write, so that the lines of several ranks stay whole.
     let _ = io::stderr().write_all(harmless(&format!("{message}\n")).as_bytes());
+}
+
+pub fn note_message(message: &Message) {
+    note(message.spelled(Message::flag));
 }
 
 pub fn note_unknown(characters: &[char]) {

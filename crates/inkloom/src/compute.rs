@@ -3,7 +3,7 @@
 use inkloom_kernels::{Cpu, Isa};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -30,10 +30,10 @@ pub struct ComputeOptions {
 impl ComputeOptions {
     /// The processor, on the calling thread.
     pub(crate) fn serial(&self) -> Result<Cpu> {
-        limits::check("--threads", self.threads, 1..=limits::THREADS)?;
+        limits::check(message!(threads), self.threads, 1..=limits::THREADS)?;
         let isa = match std::env::var("INKLOOM_ISA") {
             Ok(name) if !name.is_empty() => Isa::capped(&name).ok_or_else(|| {
-                Error::Usage(format!("INKLOOM_ISA is {name:?}, but must be one of {}", Isa::NAMES.join(", ")))
+                Error::Usage(message!("INKLOOM_ISA is {name:?}, but must be one of ", (Isa::NAMES.join(", "))))
             })?,
             _ => Isa::best(),
         };
@@ -46,7 +46,7 @@ impl ComputeOptions {
 
     /// The processor, with threads of its own.
     pub(crate) fn pooled(&self) -> Result<Cpu> {
-        let refused = |cause| Error::Usage(format!("cannot start the threads ({cause}); lower --threads"));
+        let refused = |cause| Error::Usage(message!("cannot start the threads ({cause}); lower ", threads));
         self.serial()?.with_threads(self.thread_count()).map_err(refused)
     }
 }

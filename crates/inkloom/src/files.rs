@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use same_file::Handle;
 
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 fn is_standard_input(path: &Path) -> bool {
     Handle::stdin().is_ok_and(|input| Handle::from_path(path).is_ok_and(|file| file == input))
@@ -20,16 +20,16 @@ fn holds(input: &Path, path: &Path) -> bool {
 
 /// Refuses a file that cannot be written, that is one of `inputs`, or that exists and is not to be replaced.
 pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
-    let refused = |reason: &str| Err(Error::Input(format!("{} {reason}", path.display())));
+    let refused = |reason: Message| Err(Error::Input(message!((path.display()), " ", [reason])));
     match std::fs::metadata(path) {
-        Ok(found) if !found.is_file() => return refused("is not a file; name one to write"),
+        Ok(found) if !found.is_file() => return refused("is not a file; name one to write".into()),
         Ok(_) if is_standard_input(path) || inputs.into_iter().any(|input| holds(input, path)) => {
-            return refused("is also an input; choose another name");
+            return refused("is also an input; choose another name".into());
         }
-        Ok(_) if !replace => return refused("exists; use --force to replace it"),
+        Ok(_) if !replace => return refused(message!("exists; use ", force, " to replace it")),
         _ => {}
     }
-    let unwritable = |cause| Error::Input(format!("cannot write {}: {cause}", path.display()));
+    let unwritable = |cause| Error::Input(message!("cannot write ", (path.display()), ": {cause}"));
     AtomicWriteFile::open(path).and_then(|file| file.discard()).map_err(unwritable)
 }
 

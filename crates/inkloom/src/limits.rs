@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 pub const VOCABULARY: usize = 65_000;
 pub const LABELS: usize = 10_000;
@@ -30,11 +30,18 @@ pub const FILL_SAMPLES: usize = 1000;
 pub const CONSTRAINT_STATES: usize = 50_000;
 
 /// Refuses a value outside `range`, NaN included.
-pub(crate) fn check<T: PartialOrd + Display>(flag: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()> {
+pub(crate) fn check<T: PartialOrd + Display>(
+    what: impl Into<Message>,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<()> {
     match value {
         Some(value) if !range.contains(&value) => {
             let (least, most) = range.into_inner();
-            Err(Error::Usage(format!("{flag} must be at least {least} and its limit is {most}, but it is {value}")))
+            Err(Error::Usage(message!(
+                [what.into()],
+                " must be at least {least} and its limit is {most}, but it is {value}"
+            )))
         }
         _ => Ok(()),
     }

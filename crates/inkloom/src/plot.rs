@@ -8,7 +8,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use crate::generate::Distribution;
 use crate::model::CurvePoint;
 use crate::train::{SaveOptions, Task};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 const FONT: &str = "sans-serif";
 const INK: RGBColor = RGBColor(0x22, 0x28, 0x31);
@@ -31,7 +31,7 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, plotters::co
 /// Refuses a path that a plot must not be written to.
 pub fn check_path<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, force: bool) -> Result<()> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
-        return Err(Error::Usage(format!("--plot draws an SVG, so {} must end in .svg", path.display())));
+        return Err(Error::Usage(message!(plot, " draws an SVG, so ", (path.display()), " must end in .svg")));
     }
     let is_ours = path.is_file() && std::fs::read_to_string(path).is_ok_and(|text| text.ends_with(SIGNATURE));
     crate::files::check_output(path, inputs, force || is_ours)
@@ -44,7 +44,7 @@ pub fn check_path_for_run(path: &Path, task: Task, save: &SaveOptions) -> Result
     let resolved =
         |path: &Path| Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
     if save.output.as_deref().is_some_and(|output| resolved(output) == resolved(path)) {
-        return Err(Error::Usage("--plot and --output name the same file".into()));
+        return Err(Error::Usage(message!(plot, " and ", output, " name the same file")));
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Dataset, Span};
 use crate::corpus::Corpus;
 use crate::tokens::UNKNOWN;
-use crate::{ComputeOptions, Error, Model, Result, limits};
+use crate::{ComputeOptions, Error, Model, Result, limits, message};
 
 const SPANS_AT_ONCE: usize = 1 << 16;
 
@@ -55,10 +55,10 @@ impl Model {
 
     /// Scores every item by itself.
     pub fn score_each(&self, corpus: &Corpus, options: &ScoreOptions) -> Result<Vec<Score>> {
-        limits::check("--context", options.context, 0..=limits::WINDOW)?;
+        limits::check(message!(context), options.context, 0..=limits::WINDOW)?;
         let (card, cpu) = (self.card(), options.compute.pooled()?);
         if corpus.layout().has_queries() != card.layout.has_queries() {
-            return Err(Error::Usage(format!("this model reads {}, not {}", card.layout, corpus.layout())));
+            return Err(Error::Usage(message!("this model reads ", (card.layout), ", not ", (corpus.layout()))));
         }
         let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
         let given = card.label(options.label.as_deref())?;

@@ -352,7 +352,7 @@ fn impossible_constraints_give_the_reason() {
     for subject in SUBJECTS.iter().filter(|subject| subject.model.card().architecture.kind == ModelKind::Lstm) {
         for (options, reason) in &cases {
             let result = subject.write("", options);
-            let is_explained = matches!(&result, Err(Error::Unsatisfiable(message)) if message.contains(reason));
+            let is_explained = matches!(&result, Err(Error::Unsatisfiable(message)) if message.spelled(inkloom::Message::flag).contains(reason));
             assert!(is_explained, "{}: no {reason:?} in {result:?}", subject.name);
         }
     }

@@ -60,12 +60,17 @@ fn shown(corpus: &Corpus) -> Vec<String> {
 
 #[track_caller]
 fn assert_noted(corpus: &Corpus, words: &str) {
-    assert!(corpus.notes().iter().any(|note| note.contains(words)), "no {words:?} in {:?}", corpus.notes());
+    assert!(
+        corpus.notes().iter().any(|note| note.spelled(inkloom::Message::flag).contains(words)),
+        "no {words:?} in {:?}",
+        corpus.notes()
+    );
 }
 
 #[track_caller]
 fn assert_refused(result: Result<Corpus>, phrases: &[&str]) {
     let Err(Error::Input(message)) = result else { panic!("expected an input error, got {result:?}") };
+    let message = message.spelled(inkloom::Message::flag);
     assert!(!message.contains('\n') && phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
 }
 

@@ -9,7 +9,7 @@ use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
-use crate::error::{exception, with_keywords};
+use crate::error::exception;
 use crate::interrupt::interruptibly;
 use crate::keywords::Keywords;
 use crate::source::Source;
@@ -121,7 +121,7 @@ impl Model {
         let options: ScoreOptions = keywords.finish()?;
         let outcome = interruptibly(py, move || {
             let corpus = source.read(&reading)?;
-            let notes: Vec<_> = corpus.notes().iter().map(|note| with_keywords(note)).collect();
+            let notes: Vec<_> = corpus.notes().iter().map(ToString::to_string).collect();
             if !each {
                 return Ok((notes, vec![(String::new(), String::new(), model.score(&corpus, &options)?)]));
             }

@@ -6,11 +6,11 @@ use std::time::Instant;
 
 use inkloom::files::{check_output, write_atomically};
 use inkloom::train::{Run, SaveOptions, Task, Trainer};
-use inkloom::{Error, ReadOptions, TrainOptions, plot};
+use inkloom::{Error, ReadOptions, TrainOptions, message, plot};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
-use crate::error::{exception, with_keywords};
+use crate::error::exception;
 use crate::interrupt::{SLICE, interruptibly};
 use crate::keywords::Keywords;
 use crate::model::Model;
@@ -77,7 +77,7 @@ impl Training {
         interruptibly(py, move || {
             options.check()?;
             if save.resume && save.output.is_none() {
-                return Err(Error::Usage("--resume needs the --output of the run that was interrupted".into()));
+                return Err(Error::Usage(message!(resume, " needs the ", output, " of the run that was interrupted")));
             }
             let corpus = source.read(&reading)?;
             drop(source);
@@ -92,7 +92,7 @@ impl Training {
                 Some(_) => Learner::OnDisk(Run::start(task, &save, None)?),
                 None => Learner::InMemory(Trainer::new(task)?),
             };
-            let notes = corpus.notes().iter().map(|note| with_keywords(note)).collect();
+            let notes = corpus.notes().iter().map(ToString::to_string).collect();
             Ok(Self { command: learner.trainer().card().command.clone(), learner: learner.into(), plot, notes })
         })
     }

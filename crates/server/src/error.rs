@@ -5,8 +5,6 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::fields::with_field_names;
-
 #[derive(Debug)]
 pub struct ApiError {
     status: StatusCode,
@@ -45,7 +43,7 @@ impl From<inkloom::Error> for ApiError {
     fn from(error: inkloom::Error) -> Self {
         let is_unsatisfiable = matches!(error, inkloom::Error::Unsatisfiable(_));
         let code = if is_unsatisfiable { "unsatisfiable" } else { "invalid_value" };
-        Self::new(StatusCode::BAD_REQUEST, code, with_field_names(&error.to_string()))
+        Self::new(StatusCode::BAD_REQUEST, code, error.message().spelled(str::to_owned))
     }
 }
 

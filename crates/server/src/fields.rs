@@ -150,14 +150,3 @@ pub fn check_cap(field: &str, amount: usize, cap: usize, unit: &str) -> ApiResul
     }
     Ok(())
 }
-
-/// The library's messages name options as flags, such as `--top-p`, which a request spells `top_p`.
-pub fn with_field_names(message: &str) -> String {
-    let options = json!(GenerateOptions::default());
-    let respell = |word: &str| {
-        let field = word.trim_start_matches('-').replace('-', "_");
-        let is_option = options.get(field.trim_end_matches(|sign: char| !sign.is_alphabetic())).is_some();
-        if word.starts_with('-') && is_option { field } else { word.to_owned() }
-    };
-    message.split_inclusive(' ').map(respell).collect()
-}

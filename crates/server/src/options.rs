@@ -3,7 +3,7 @@
 use std::net::{AddrParseError, IpAddr, Ipv4Addr};
 
 use axum::http::Uri;
-use inkloom::{ComputeOptions, Error, Result};
+use inkloom::{ComputeOptions, Error, Result, message};
 
 use crate::caps;
 
@@ -43,13 +43,21 @@ impl ServeOptions {
     pub fn check(&self) -> Result<()> {
         let is_sendable = |key: &str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
         let complaint = if self.api_key.is_none() && !self.host.to_canonical().is_loopback() {
-            format!("other machines can reach --host {}, so it needs --api-key or INKLOOM_API_KEY", self.host)
+            message!(
+                "other machines can reach ",
+                host,
+                " ",
+                (self.host),
+                ", so it needs ",
+                api_key,
+                " or INKLOOM_API_KEY"
+            )
         } else if !self.api_key.as_deref().is_none_or(is_sendable) {
             "the API key must be one or more ASCII letters, digits or signs, without spaces".into()
         } else if let Some(wrong) = self.allow_origin.iter().find(|origin| !is_origin(origin)) {
-            format!("--allow-origin takes a scheme, a host and perhaps a port, with no path, but it is {wrong:?}")
+            message!(allow_origin, " takes a scheme, a host and perhaps a port, with no path, but it is {wrong:?}")
         } else if !(1..=caps::CONNECTIONS).contains(&self.queue) {
-            format!("--queue must be at least 1 and its limit is {}, but it is {}", caps::CONNECTIONS, self.queue)
+            message!(queue, " must be at least 1 and its limit is ", (caps::CONNECTIONS), ", but it is ", (self.queue))
         } else {
             return Ok(());
         };

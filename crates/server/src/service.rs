@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use axum::http::StatusCode;
-use inkloom::{ComputeOptions, Error, Model, Result};
+use inkloom::{ComputeOptions, Error, Model, Result, message};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::engine::Engine;
@@ -39,7 +39,7 @@ impl Service {
         let mut models = Vec::<Served>::new();
         for (name, model) in named {
             if models.iter().any(|served| served.name == name) {
-                return Err(Error::Usage(format!("two models are named {name:?}; rename one of the files")));
+                return Err(Error::Usage(message!("two models are named {name:?}; rename one of the files")));
             }
             models.push(Served { name, engine: Engine::start(&model, &options.compute)?, model });
         }

@@ -4,7 +4,7 @@ use inkloom::{Corpus, Layout, Model, ReadOptions, Score, ScoreOptions};
 use serde::Serialize;
 
 use crate::Outcome;
-use crate::terminal::{Output, grouped, note, one_line};
+use crate::terminal::{Output, grouped, note_message, one_line};
 
 /// Measure how likely a text is, in nats per character: lower is likelier
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ impl Args {
                 ))?,
             }
         }
-        corpus.notes().iter().for_each(note);
+        corpus.notes().iter().for_each(note_message);
         Ok(output.flush()?)
     }
 }

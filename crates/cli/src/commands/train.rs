@@ -9,7 +9,7 @@ use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions,
 use serde_json::json;
 
 use crate::progress::Display;
-use crate::terminal::{Output, grouped, note};
+use crate::terminal::{Output, grouped, note, note_message};
 use crate::{Failure, Outcome, interrupt};
 
 /// Learn from a text, and save a model
@@ -131,7 +131,7 @@ fn counted(count: usize, unit: &str) -> String {
 }
 
 fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
-    corpus.notes().iter().for_each(note);
+    corpus.notes().iter().for_each(note_message);
     let (card, (isa, threads)) = (trainer.card(), trainer.machine());
     let unit = match corpus.layout() {
         Layout::Text => "document",

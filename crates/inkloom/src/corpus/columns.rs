@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::header::{ANSWER_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
 use super::table::{Table, is_numeric};
 use super::{Layout, ReadOptions, layout, refusal};
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 const LISTED_COLUMNS: usize = 30;
 
@@ -41,7 +41,7 @@ impl<'a> Survey<'a> {
         let (text, query, label) =
             (resolve(&options.column)?, resolve(&options.query_column)?, resolve(&options.label_column)?);
         if text.is_some() && (text == query || text == label) {
-            return Err(Error::Usage("--column must differ from --query-column and --label-column".into()));
+            return Err(Error::Usage(message!(column, " must differ from ", query_column, " and ", label_column)));
         }
         let free: Vec<usize> = (self.samples.keys().copied())
             .filter(|&column| ![text, query, label].contains(&Some(column)) && self.is_text(column))
@@ -73,21 +73,21 @@ impl<'a> Survey<'a> {
     }
 
     /// The choice, with the flags that change it. There is none to make in a table of one column.
-    pub fn describe(&self, columns: &Columns) -> Option<String> {
+    pub fn describe(&self, columns: &Columns) -> Option<Message> {
         let roles = [
-            (columns.query, "queries", "--query-column"),
-            (Some(columns.text), "text", "--column"),
-            (columns.label, "labels", "--label-column"),
+            (columns.query, "queries", "query_column"),
+            (Some(columns.text), "text", "column"),
+            (columns.label, "labels", "label_column"),
         ];
-        let describe = |(column, role, flag): (Option<usize>, _, _)| {
-            Some(format!("{role} from column {} ({flag})", self.title(column?)))
+        let describe = |(column, role, option): (Option<usize>, _, _)| {
+            Some(message!("{role} from column ", (self.title(column?)), " (", [Message::option(option)], ")"))
         };
-        let parts: Vec<String> = roles.into_iter().filter_map(describe).collect();
+        let parts = Message::join(roles.into_iter().filter_map(describe), ", ");
         let left_out = match &columns.left_out[..] {
             [] => String::new(),
             others => format!("; left out the text in {}", self.titles(others)),
         };
-        (self.samples.len() > 1).then(|| format!("took {}{left_out}", parts.join(", ")))
+        (self.samples.len() > 1).then(|| message!("took ", [parts], "{left_out}"))
     }
 
     fn resolve(&self, flag: &str) -> Result<usize> {
@@ -126,21 +126,29 @@ impl<'a> Survey<'a> {
     fn unclear(&self, free: &[usize], must_pair: bool) -> Error {
         let empty: Vec<usize> = self.samples.keys().copied().filter(|column| self.samples[column].is_empty()).collect();
         if free.len() < 2 && !empty.is_empty() {
-            let advice = "fill it in, or choose from these with --column";
+            let advice = message!("fill it in, or choose from these with ", column);
             return refusal(
                 self.name,
-                format!("there is no text in {}; {advice}: {}", self.titles(&empty), self.listing()),
+                message!("there is no text in ", (self.titles(&empty)), "; ", [advice], ": ", (self.listing())),
             );
         }
         let richest =
             free.iter().max_by_key(|&&column| self.distinct(column).iter().map(|cell| cell.len()).sum::<usize>());
         let example = richest.map_or("NAME".into(), |&column| self.title(column));
         let advice = if must_pair {
-            "pairs need two, given by --query-column NAME and --column NAME".into()
+            message!("pairs need two, given by ", query_column, " NAME and ", column, " NAME")
         } else {
-            format!("try --column {example}, and add --label-column NAME for labels or --query-column NAME for pairs")
+            message!(
+                "try ",
+                column,
+                " {example}, and add ",
+                label_column,
+                " NAME for labels or ",
+                query_column,
+                " NAME for pairs"
+            )
         };
-        refusal(self.name, format!("it is unclear which of these columns to read: {}; {advice}", self.listing()))
+        refusal(self.name, message!("it is unclear which of these columns to read: ", (self.listing()), "; ", [advice]))
     }
 
     fn title(&self, column: usize) -> String {

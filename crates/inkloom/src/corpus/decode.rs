@@ -8,6 +8,7 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use super::notes::Notes;
 use super::refusal;
 use crate::Result;
+use crate::message;
 
 pub const USUAL_ENCODINGS: &str = "gbk, big5, shift_jis, euc-kr, latin1, windows-1251 or utf-16le";
 
@@ -26,11 +27,11 @@ pub fn decode(
             let line =
                 text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count() + 1;
             let advice =
-                format!("give --encoding with {USUAL_ENCODINGS}, or with utf-8 if only a few bytes are damaged");
-            return Err(refusal(name, format!("line {line} is not valid {}; {advice}", used.name())));
+                message!("give ", encoding, " with {USUAL_ENCODINGS}, or with utf-8 if only a few bytes are damaged");
+            return Err(refusal(name, message!("line {line} is not valid ", (used.name()), "; ", [advice])));
         }
         let replaced = text.matches(char::REPLACEMENT_CHARACTER).count();
-        notes.count("replaced # damaged byte sequence(s); if that is many, try another --encoding", replaced);
+        notes.count("replaced # damaged byte sequence(s); if that is many, the encoding may be another", replaced);
     }
     Ok(match text {
         Cow::Owned(text) => text,

@@ -29,7 +29,7 @@ pub fn read(name: &str, text: &str, promises_tabs: bool, options: &ReadOptions) 
     }
     let mut table = Table::default();
     let (mut reader, mut record) = (reader(&text, separator, stray_quote.is_none()), StringRecord::new());
-    while reader.read_record(&mut record).map_err(|error| refusal(name, error))? {
+    while reader.read_record(&mut record).map_err(|error| refusal(name, error.to_string()))? {
         record.iter().enumerate().try_for_each(|(column, cell)| table.push_cell(name, column, cell))?;
         table.end_written_row(Written { cells: record.len() as u16, is_spaced: is_spaced(&record) });
     }

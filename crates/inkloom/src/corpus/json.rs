@@ -11,9 +11,10 @@ use super::notes::Notes;
 use super::table::Table;
 use super::{ReadOptions, refusal};
 use crate::Result;
+use crate::message;
 
 const CONVERSATIONS: &str = "this holds conversations as messages with roles, which are not read; save each message \
-    and its reply as a line of {\"question\": ..., \"answer\": ...}, or choose another field with --column";
+    and its reply as a line of {\"question\": ..., \"answer\": ...}";
 
 /// Whether text with no telling file name is wholly objects and arrays, with strings in them, unlike `[1]` or `{}`.
 pub fn is_json(text: &str) -> bool {
@@ -44,7 +45,7 @@ pub fn read(name: &str, text: &str, options: &ReadOptions, notes: &mut Notes) ->
         let record =
             serde_json::from_str(record.get()).map_err(|error| invalid(&format!("record {}", index + 1), error))?;
         if is_conversation(&record, options) {
-            return Err(refusal(name, CONVERSATIONS));
+            return Err(refusal(name, message!("{CONVERSATIONS}, or choose another field with ", column)));
         }
         match record {
             Value::Object(fields) => fields.iter().try_for_each(|(key, value)| push(column_of(key), value))?,
@@ -87,7 +88,7 @@ fn records<'a>(text: &'a str, options: &ReadOptions, notes: &mut Notes) -> serde
         return Ok(values);
     }
     if text_beside > 0 {
-        notes.choice(format!("read only the list {array_key:?} (--column reads a field beside it)"));
+        notes.choice(message!("read only the list {array_key:?} (", column, " reads a field beside it)"));
     }
     serde_json::from_str(array)
 }

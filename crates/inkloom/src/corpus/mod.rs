@@ -22,7 +22,7 @@ pub use decode::normalize;
 pub use options::{Layout, ReadOptions};
 use reader::Reader;
 
-use crate::Result;
+use crate::{Message, Result, message};
 
 /// One document, one entry of a list, or one query with its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub struct Corpus {
     items: Items,
     labels: Vec<String>,
     files: Vec<PathBuf>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl Corpus {
@@ -111,7 +111,7 @@ impl Corpus {
     }
 
     /// What was chosen and how to change it, then counts of whatever was skipped, dropped or damaged.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 }
@@ -149,8 +149,8 @@ impl Extent {
 }
 
 /// An input error that begins with the name of the input.
-fn refusal(name: &str, cause: impl std::fmt::Display) -> crate::Error {
-    crate::Error::Input(format!("{name}: {cause}"))
+fn refusal(name: &str, cause: impl Into<Message>) -> crate::Error {
+    crate::Error::Input(message!("{name}: ", [cause.into()]))
 }
 
 /// The commonest value, and the largest of those that tie.

@@ -1,16 +1,19 @@
 //! What the summary says about reading.
 
+use crate::Message;
+
 /// Choices and counts, merged over all inputs so that a large folder still gives a short summary.
 #[derive(Default)]
 pub struct Notes {
-    choices: Vec<String>,
+    choices: Vec<Message>,
     counts: Vec<(&'static str, usize)>,
 }
 
 impl Notes {
     const MAX_CHOICES: usize = 8;
 
-    pub fn choice(&mut self, note: String) {
+    pub fn choice(&mut self, note: impl Into<Message>) {
+        let note = note.into();
         if self.choices.len() < Self::MAX_CHOICES && !self.choices.contains(&note) {
             self.choices.push(note);
         }
@@ -31,7 +34,7 @@ impl Notes {
         })
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.choices.iter().cloned().chain(self.counts())
+    pub fn lines(&self) -> impl Iterator<Item = Message> {
+        self.choices.iter().cloned().chain(self.counts().map(Message::from))
     }
 }

@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::decode::USUAL_ENCODINGS;
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 /// How the input is divided into items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -80,7 +80,9 @@ impl ReadOptions {
             .iter()
             .find_map(|spelling| Encoding::for_label_no_replacement(spelling.as_bytes()))
             .map(Some)
-            .ok_or_else(|| Error::Usage(format!("--encoding {label:?} is unknown; usual labels are {USUAL_ENCODINGS}")))
+            .ok_or_else(|| {
+                Error::Usage(message!(encoding, " {label:?} is unknown; usual labels are {USUAL_ENCODINGS}"))
+            })
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -89,7 +91,7 @@ impl ReadOptions {
         }
         match self.layout {
             Some(layout) if layout != Layout::Pairs && self.query_column.is_some() => {
-                Err(Error::Usage(format!("--query-column makes pairs, but the layout is {layout}; leave one out")))
+                Err(Error::Usage(message!(query_column, " makes pairs, but the layout is {layout}; leave one out")))
             }
             _ => Ok(()),
         }

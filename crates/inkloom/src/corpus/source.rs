@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::notes::Notes;
 use super::{ReadOptions, limits, refusal};
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 const HEAD_BYTES: u64 = 4096;
 const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
@@ -157,7 +157,7 @@ impl Source {
     }
 
     /// What this is and what to do about it, if its first bytes show that it cannot be read.
-    fn objection(&self, head: &[u8], encoding: Option<&'static Encoding>) -> Option<&'static str> {
+    fn objection(&self, head: &[u8], encoding: Option<&'static Encoding>) -> Option<Message> {
         let starts = |signatures: &[&[u8]]| signatures.iter().any(|signature| head.starts_with(signature));
         let named =
             |extensions: &[&str]| extensions.iter().any(|extension| self.name.to_lowercase().ends_with(extension));
@@ -167,7 +167,7 @@ impl Source {
             .unwrap_or(UTF_8)
             .name()
             .starts_with("UTF-16");
-        Some(if starts(&[ZIP_SIGNATURE]) && self.format == Format::Workbook {
+        let objection = if starts(&[ZIP_SIGNATURE]) && self.format == Format::Workbook {
             return None;
         } else if starts(&[b"%PDF-"]) {
             "this is a PDF; save its text as a .txt file first, for example with pdftotext"
@@ -180,12 +180,17 @@ impl Source {
         } else if starts(&[b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"]) || named(&[".svg"]) {
             "this is a picture; give a text file instead"
         } else if head.get(4..10) == Some(b"\0\0\0\0{\"") {
-            "this is a model, not text; use it with `inkloom generate`, or train it further with --from"
+            return Some(message!(
+                "this is a model, not text; use it with `inkloom generate`, or train it further with ",
+                from_model
+            ));
         } else if !is_utf16 && is_binary(head) {
-            "this is binary data, not text; unpack or convert it first, or if it is UTF-16, give --encoding utf-16le"
+            let advice = message!("unpack or convert it first, or if it is UTF-16, give ", encoding, " utf-16le");
+            return Some(message!("this is binary data, not text; ", [advice]));
         } else {
             return None;
-        })
+        };
+        Some(objection.into())
     }
 }
 

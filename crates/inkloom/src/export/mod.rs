@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::files::{check_output, write_atomically};
 use crate::model::Card;
 use crate::train::Checkpoint;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, message};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.
 const IR_VERSION: i64 = 8;
@@ -36,7 +36,7 @@ impl Model {
     pub fn export<'a>(&self, path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
         check_output(path, inputs, replace)?;
         if Self::load(path).is_ok() || Checkpoint::load(path).is_ok() {
-            return Err(Error::Input(format!("{} holds an inkloom model; choose another name", path.display())));
+            return Err(Error::Input(message!((path.display()), " holds an inkloom model; choose another name")));
         }
         write_atomically(path, &self.to_onnx())
     }

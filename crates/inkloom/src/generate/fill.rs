@@ -12,7 +12,7 @@ use crate::batch::FOLLOWING;
 use crate::corpus::{Layout, normalize};
 use crate::model::ModelKind;
 use crate::tokens::{END, RESERVED, Token};
-use crate::{ComputeOptions, Error, Model, Precision, Result, limits};
+use crate::{ComputeOptions, Error, Model, Precision, Result, limits, message};
 
 const BEAM: usize = 192;
 /// A guess this many nats behind the best does not recover.
@@ -132,7 +132,7 @@ impl Filler<'_> {
 impl Model {
     /// The best ways to put one character in each blank of `text`. For a model of pairs, a tab in it ends the query.
     pub fn fill(&self, text: &str, options: &FillOptions) -> Result<Vec<Sample>> {
-        limits::check("-n", options.n, 1..=limits::FILL_SAMPLES)?;
+        limits::check(message!(n), options.n, 1..=limits::FILL_SAMPLES)?;
         limits::check("the length of the text", Some(text.chars().count()), 0..=limits::FILL_LENGTH)?;
         let (card, cpu, blank) = (self.card(), options.compute.pooled()?, options.blank());
         let mut reader = Reader::new(card);
@@ -140,8 +140,9 @@ impl Model {
         let slot = |character| if character == blank { Some(None) } else { reader.known(character).map(Some) };
         let template: Vec<_> = normalize(body).chars().filter_map(slot).collect();
         if !template.contains(&None) {
-            return Err(Error::Usage(format!(
-                "the text has no blank; mark each missing character with {blank}, or name another mark with --blank"
+            return Err(Error::Usage(message!(
+                "the text has no blank; mark each missing character with {blank}, or name another mark with ",
+                blank
             )));
         }
 

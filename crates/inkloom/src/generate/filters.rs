@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Request;
 use super::shape::rhymes_differ;
-use crate::model::span_hash;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A text's characters, and the hash of each run of them as long as `--no-repeat`.
 #[derive(Clone, Debug, Default)]
@@ -15,7 +15,7 @@ struct Runs {
 
 impl Runs {
     fn tail_hash(&self, len: usize) -> Option<u64> {
-        Some(span_hash(&self.characters[self.characters.len().checked_sub(len)?..]))
+        Some(xxh3_64(bytemuck::cast_slice(&self.characters[self.characters.len().checked_sub(len)?..])))
     }
 }
 
@@ -55,7 +55,7 @@ impl History {
                 }
             }
             if let Some(known) = &request.copied_spans {
-                sound &= !self.forms[1].tail_hash(known.span).is_some_and(|hash| known.contains(hash));
+                sound &= !known.ends_in_copy(&self.forms[1].characters);
             }
         }
         sound &= !request.rhyme || rhymes_differ(self.forms[0].characters.iter().copied(), false);

@@ -9,10 +9,11 @@ use super::decoder::{Decoder, Row};
 use super::sampling::Sampling;
 use super::search::{Search, Slot};
 use super::{Event, Request, Sample};
-use crate::Error;
 use crate::batch::Label;
 use crate::corpus::normalize;
+use crate::message;
 use crate::tokens::item_hash;
+use crate::{Error, Message};
 
 /// How far searches may run ahead of the sample that is due next.
 const MOST_AHEAD: usize = 2048;
@@ -140,16 +141,22 @@ impl Job {
     fn failure(&self) -> Error {
         let request = &self.request;
         let checks = [
-            ("--no-repeat", request.no_repeat.is_some()),
-            ("--exclude-file", !request.excluded_items.is_empty()),
-            ("--min-length", request.min_length > 0),
-            ("--rhyme", request.rhyme),
+            ("no_repeat", request.no_repeat.is_some()),
+            ("exclude_file", !request.excluded_items.is_empty()),
+            ("min_length", request.min_length > 0),
+            ("rhyme", request.rhyme),
         ];
-        let flags: Vec<_> = checks.into_iter().filter_map(|(flag, given)| given.then_some(flag)).collect();
-        let copies = request.distinct.then(|| "was in the training text or written already".to_owned());
-        let causes: Vec<_> = copies.into_iter().chain(flags.iter().map(|flag| format!("ran into {flag}"))).collect();
-        let cause = if causes.is_empty() { "came to a dead end".to_owned() } else { causes.join(", or ") };
+        let mut causes = Vec::new();
+        if request.distinct {
+            causes.push(message!("was in the training text or written already"));
+        }
+        let given = checks.into_iter().filter(|&(_, given)| given);
+        causes.extend(given.map(|(option, _)| message!("ran into ", [Message::option(option)])));
+        if causes.is_empty() {
+            causes.push(message!("came to a dead end"));
+        }
         let (given, total, kind) = (self.given, request.total(), if request.distinct { "novel " } else { "" });
-        Error::Unsatisfiable(format!("found only {given} of {total} {kind}samples: every other candidate {cause}"))
+        let cause = Message::join(causes, ", or ");
+        Error::Unsatisfiable(message!("found only {given} of {total} {kind}samples: every other candidate ", [cause]))
     }
 }

@@ -7,7 +7,7 @@ use super::options::{check_temperatures, one_or_many};
 use super::prompt::Reader;
 use super::sampling::{Sampling, forbid_reserved, require_start};
 use crate::tokens::END;
-use crate::{ComputeOptions, Model, Result, limits};
+use crate::{ComputeOptions, Model, Result, limits, message};
 
 const TEMPERATURES: [f64; 4] = [0.1, 0.4, 0.8, 1.5];
 const TOP: usize = 10;
@@ -61,7 +61,7 @@ impl Model {
     /// word, they are the words that complete it.
     pub fn next(&self, prompt: &str, options: &NextOptions) -> Result<Vec<Distribution>> {
         check_temperatures(&options.temperature)?;
-        limits::check("--top", options.top, 1..=u32::MAX as usize)?;
+        limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
         let (card, cpu) = (self.card(), options.compute.serial()?);
         let mut reader = Reader::new(card);
         let (mut tokens, prompt) = reader.opening_of(prompt)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::limits::{self, check, parse_count};
-use crate::{ComputeOptions, Error, Result};
+use crate::{ComputeOptions, Error, Message, Result, message};
 
 pub const DEFAULT_TEMPERATURE: f64 = 0.7;
 
@@ -38,6 +38,15 @@ pub struct GenerateOptions {
     /// Never repeat a run of N characters within a sample
     #[arg(long, value_name = "N", help_heading = "Sampling")]
     pub no_repeat: Option<usize>,
+    /// Divide the logit of a token that the sample has by this; 1 is none
+    #[arg(long, value_name = "FACTOR", help_heading = "Sampling")]
+    pub repetition_penalty: Option<f64>,
+    /// Lower a token's logit by this for each time that it was written
+    #[arg(long, value_name = "AMOUNT", help_heading = "Sampling")]
+    pub frequency_penalty: Option<f64>,
+    /// Lower a token's logit by this once it has been written
+    #[arg(long, value_name = "AMOUNT", help_heading = "Sampling")]
+    pub presence_penalty: Option<f64>,
     /// Repeats an earlier output [default: a new one, reported]
     #[arg(long, value_name = "N", help_heading = "Sampling")]
     pub seed: Option<u64>,
@@ -102,7 +111,7 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: serde::de::DeserializeOw
 pub(super) fn check_temperatures(temperatures: &[f64]) -> Result<()> {
     check("the number of temperatures", Some(temperatures.len()), 0..=limits::TEMPERATURES)?;
     match temperatures.iter().find(|temperature| !(0.0..f64::INFINITY).contains(*temperature)) {
-        Some(wrong) => Err(Error::Usage(format!("--temperature must be a number from 0 up, but it is {wrong}"))),
+        Some(wrong) => Err(Error::Usage(message!(temperature, " must be a number from 0 up, but it is {wrong}"))),
         None => Ok(()),
     }
 }
@@ -117,24 +126,33 @@ impl GenerateOptions {
 
     /// Refuses senseless values, without a model.
     pub fn check(&self) -> Result<()> {
-        check("-n", self.n, 1..=limits::SAMPLES)?;
-        check("--length", self.length, 1..=limits::LENGTH)?;
-        check("with constraints, --length", self.length.filter(|_| self.needs_automaton()), 1..=limits::SHAPED_LENGTH)?;
-        check("--min-length", self.min_length, 0..=limits::SHAPED_LENGTH)?;
-        check("--top-k", self.top_k, 1..=u32::MAX as usize)?;
-        check("--top-p", self.top_p, 0.0..=1.0)?;
-        check("--min-p", self.min_p, 0.0..=1.0)?;
-        check("--no-repeat", self.no_repeat, 1..=limits::WINDOW)?;
+        check(message!(n), self.n, 1..=limits::SAMPLES)?;
+        check(message!(length), self.length, 1..=limits::LENGTH)?;
+        check(
+            message!("with constraints, ", length),
+            self.length.filter(|_| self.needs_automaton()),
+            1..=limits::SHAPED_LENGTH,
+        )?;
+        check(message!(min_length), self.min_length, 0..=limits::SHAPED_LENGTH)?;
+        check(message!(top_k), self.top_k, 1..=u32::MAX as usize)?;
+        check(message!(top_p), self.top_p, 0.0..=1.0)?;
+        check(message!(min_p), self.min_p, 0.0..=1.0)?;
+        check(message!(no_repeat), self.no_repeat, 1..=limits::WINDOW)?;
         check_temperatures(&self.temperature)?;
         self.compute.serial()?;
         if self.exclude.iter().any(|text| text.contains('\n') && text.trim().is_empty()) {
-            return Err(Error::Usage("--exclude sees a line break as a space; for one line, use --stop '\\n'".into()));
+            return Err(Error::Usage(message!(
+                exclude,
+                " sees a line break as a space; for one line, use ",
+                stop,
+                " '\\n'"
+            )));
         }
-        let texts = [("--contains", &*self.contains), ("--exclude", &self.exclude), ("--stop", &self.stop)];
+        let texts = [("contains", &*self.contains), ("exclude", &self.exclude), ("stop", &self.stop)];
         let initials = self.acrostic.as_ref().map(|text| text.trim().to_owned());
-        let single = [("--ends-with", self.ends_with.as_slice()), ("--acrostic", initials.as_slice())];
+        let single = [("ends_with", self.ends_with.as_slice()), ("acrostic", initials.as_slice())];
         match texts.into_iter().chain(single).find(|(_, texts)| texts.iter().any(String::is_empty)) {
-            Some((flag, _)) => Err(Error::Usage(format!("{flag} needs some text"))),
+            Some((option, _)) => Err(Error::Usage(message!([Message::option(option)], " needs some text"))),
             None => Ok(()),
         }
     }

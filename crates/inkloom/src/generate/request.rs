@@ -15,7 +15,7 @@ use crate::corpus::{Corpus, Layout, ReadOptions, normalize};
 use crate::model::{Fingerprints, ModelKind};
 use crate::random::{Purpose, stream};
 use crate::tokens::{Token, item_hash};
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, message};
 
 const PROSE_LENGTH: usize = 500;
 /// The cap for prose that ends by itself.
@@ -68,8 +68,12 @@ impl Request {
     pub fn reply_from(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
         if !model.card().layout.has_queries() {
             let layout = model.card().layout;
-            return Err(Error::Usage(format!(
-                "this model learnt {layout}, so it cannot reply; use `generate`, or train one with --as pairs or --as chat"
+            return Err(Error::Usage(message!(
+                "this model learnt {layout}, so it cannot reply; use `generate`, or train one with ",
+                layout,
+                " pairs or ",
+                layout,
+                " chat"
             )));
         }
         Self::with_query(model, query, prompt, options)
@@ -80,18 +84,22 @@ impl Request {
         let card = model.card();
         let is_prose = card.layout == Layout::Text;
         if options.paragraph && !is_prose {
-            return Err(Error::Usage("--paragraph is for models of prose; this one writes whole items anyway".into()));
+            return Err(Error::Usage(message!(
+                paragraph,
+                " is for models of prose; this one writes whole items anyway"
+            )));
         }
         if options.after.is_some() && card.architecture.kind != ModelKind::GruConv {
-            return Err(Error::Usage(
-                "--after needs a model trained with --model gru-conv; try --ends-with or `fill`".into(),
-            ));
+            return Err(Error::Usage(message!(
+                after,
+                " needs a model trained with ",
+                model,
+                " gru-conv; try ",
+                ends_with,
+                " or `fill`"
+            )));
         }
-        if options.novel && !model.has_fingerprints() {
-            return Err(Error::Usage(
-                "--novel needs hashes of the training text, and this model, or the one it was fine-tuned from, was made with --fingerprints false".into(),
-            ));
-        }
+        let known = options.novel.then(|| model.required_fingerprints().cloned()).transpose()?;
 
         let mut reader = Reader::new(card);
         let mut prompt_tokens = reader.opening(query)?;
@@ -143,7 +151,6 @@ impl Request {
         // Text that must come at some place is rare by chance, so more candidates try their luck.
         let demanding =
             !options.contains.is_empty() || options.ends_with.is_some() || options.acrostic.is_some() || options.rhyme;
-        let known = model.fingerprints().filter(|_| options.novel).cloned();
         Ok(Self {
             model: model.clone(),
             prompt: prompt.to_owned(),
@@ -169,8 +176,8 @@ impl Request {
             shape,
             no_repeat: options.no_repeat,
             rhyme: options.rhyme,
-            copied_spans: known.clone().filter(|_| is_prose),
-            copied_items: known.filter(|_| !is_prose),
+            copied_spans: known.clone().filter(|known| known.has_spans(card.layout)),
+            copied_items: known,
             excluded_items,
             distinct: options.novel,
             unknown: reader.unknown,
@@ -236,14 +243,17 @@ fn check_enough_are_novel(
     excluded: &FxHashSet<u64>,
     asked: usize,
 ) -> Result<()> {
-    let is_known = |hash| excluded.contains(&hash) || model.fingerprints().is_some_and(|known| known.contains(hash));
+    let known = model.required_fingerprints()?;
     let novel = shape.all_texts(&model.card().vocabulary).map(|texts| {
-        let hashes = texts.iter().map(|text| item_hash(&normalize(&(prompt.to_owned() + text))));
-        hashes.filter(|&hash| !is_known(hash)).collect::<FxHashSet<_>>().len()
+        let whole = texts.iter().map(|text| normalize(&(prompt.to_owned() + text)).into_owned());
+        let hashes = whole.filter(|text| !known.is_copy(text)).map(|text| item_hash(&text));
+        hashes.filter(|hash| !excluded.contains(hash)).collect::<FxHashSet<_>>().len()
     });
     match novel.or_else(|| shape.count_below(asked)).filter(|&possible| possible < asked) {
-        Some(possible) => Err(Error::Unsatisfiable(format!(
-            "only {possible} different texts meet the constraints and are not in the training text, and --novel needs {asked}"
+        Some(possible) => Err(Error::Unsatisfiable(message!(
+            "only {possible} different texts meet the constraints and are not in the training text, and ",
+            novel,
+            " needs {asked}"
         ))),
         None => Ok(()),
     }

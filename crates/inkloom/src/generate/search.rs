@@ -138,7 +138,7 @@ impl Search {
         collapse_spaces(&text).count() >= request.min_length
             && (!request.rhyme || rhymes_differ(text.chars(), true))
             && !request.excluded_items.contains(&hash)
-            && !request.copied_items.as_ref().is_some_and(|known| known.contains(hash))
+            && !request.copied_items.as_ref().is_some_and(|known| known.is_copy(&normalize(&text)))
             && !self.slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash))
     }
 

@@ -3,7 +3,7 @@
 use inkloom_kernels::Cell;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -59,17 +59,19 @@ impl Architecture {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        limits::check("--layers", Some(self.layers), 1..=limits::LAYERS)?;
-        limits::check("--hidden", Some(self.hidden), 1..=limits::WIDTH)?;
-        limits::check("--embed", self.embed, 1..=limits::WIDTH)?;
-        limits::check("--window", Some(self.window), 1..=limits::WINDOW)?;
+        limits::check(message!(layers), Some(self.layers), 1..=limits::LAYERS)?;
+        limits::check(message!(hidden), Some(self.hidden), 1..=limits::WIDTH)?;
+        limits::check(message!(embed), self.embed, 1..=limits::WIDTH)?;
+        limits::check(message!(window), Some(self.window), 1..=limits::WINDOW)?;
         if self.embed.is_none() && (self.tie || self.kind != ModelKind::WindowLstm) {
-            return Err(Error::Usage("one-hot input has no embedding to tie; give --embed too".into()));
+            return Err(Error::Usage(message!("one-hot input has no embedding to tie; give ", embed, " too")));
         }
         if self.kind == ModelKind::GruConv && self.window < Self::SHORTEST_CONVOLVED {
             let (window, least) = (self.window, Self::SHORTEST_CONVOLVED);
-            return Err(Error::Usage(format!(
-                "a window of {window} is too short for the convolutions of gru-conv; use --window {least} or more"
+            return Err(Error::Usage(message!(
+                "a window of {window} is too short for the convolutions of gru-conv; use ",
+                window,
+                " {least} or more"
             )));
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::batch::{Label, NO_LABEL};
 use crate::corpus::{Layout, normalize};
 use crate::layers::Tensors;
 use crate::tokens::{END, Vocabulary};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LabelCount {
@@ -88,7 +88,7 @@ impl Card {
         let Some(name) = name.map(|name| normalize(name.trim())) else { return Ok(NO_LABEL) };
         let mut names: Vec<&str> = self.labels.iter().map(|label| label.name.as_str()).collect();
         if names.is_empty() {
-            return Err(Error::Usage("this model has no labels; train one with --label-column".into()));
+            return Err(Error::Usage(message!("this model has no labels; train one with ", label_column)));
         }
         let lowercase = name.to_lowercase();
         let exact = names.iter().position(|known| *known == name);
@@ -98,6 +98,10 @@ impl Card {
         let start: String = lowercase.chars().take(64).collect();
         names.sort_by_cached_key(|known| (-1e6 * strsim::jaro_winkler(&start, &known.to_lowercase())) as i64);
         let nearest = names[..names.len().min(5)].join(", ");
-        Err(Error::Usage(format!("no label {name:?} among the model's {}; the nearest are {nearest}", names.len())))
+        Err(Error::Usage(message!(
+            "no label {name:?} among the model's ",
+            (names.len()),
+            "; the nearest are {nearest}"
+        )))
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::archive::{self, Archive, Array, Kind, damaged};
 use super::{Card, Fingerprints, Model};
 use crate::layers::Tensors;
-use crate::{Error, Result, files};
+use crate::{Error, Result, files, message};
 
 const FINGERPRINTS: &str = "fingerprints";
 
@@ -54,12 +54,12 @@ impl Model {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::parse(bytes).map_err(|fault| Error::ModelFile(format!("the model {fault}")))
+        Self::parse(bytes).map_err(|fault| Error::ModelFile(message!("the model {fault}")))
     }
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(format!("{} {fault}", path.display())))
+        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {

@@ -1,5 +1,7 @@
 //! Hashes of the training text, which tell a copy from new text without the corpus.
 
+use std::sync::Arc;
+
 use inkloom_kernels::Cpu;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -7,6 +9,7 @@ use super::Model;
 use crate::corpus::{Corpus, Layout, normalize};
 use crate::groups::in_groups;
 use crate::tokens::{collapse_spaces, item_hash};
+use crate::{Error, Result, message};
 
 /// Spans of prose start a quarter of their length apart, or further rather than pass this number.
 const MOST_SPANS: usize = 1 << 20;
@@ -52,7 +55,22 @@ impl Fingerprints {
         self.hashes.dedup();
     }
 
-    pub fn contains(&self, hash: u64) -> bool {
+    /// Whether any spans are known, so that a text must be watched as it is written.
+    pub fn has_spans(&self, layout: Layout) -> bool {
+        layout == Layout::Text
+    }
+
+    /// Whether `characters`, with each run of white space as one space, end in a span of the training text.
+    pub fn ends_in_copy(&self, characters: &[char]) -> bool {
+        characters.len().checked_sub(self.span).is_some_and(|start| self.contains(span_hash(&characters[start..])))
+    }
+
+    /// Whether all of the normalized `text` is an item or a document of the training text.
+    pub fn is_copy(&self, text: &str) -> bool {
+        self.contains(item_hash(text))
+    }
+
+    fn contains(&self, hash: u64) -> bool {
         self.hashes.binary_search(&hash).is_ok()
     }
 
@@ -71,6 +89,15 @@ impl Fingerprints {
 }
 
 impl Model {
+    /// The fingerprints, or why `--novel` cannot have them.
+    pub(crate) fn required_fingerprints(&self) -> Result<&Arc<Fingerprints>> {
+        self.fingerprints().ok_or_else(|| {
+            let cause =
+                message!("this model, or the one it was fine-tuned from, was made with ", fingerprints, " false");
+            Error::Usage(message!(novel, " needs hashes of the training text, and ", [cause]))
+        })
+    }
+
     /// See [`crate::Sample::copied`]. `None` if the model's fingerprints are missing or too sparse.
     pub fn copied(&self, text: &str) -> Option<f64> {
         let (known, text) = (self.fingerprints().filter(|known| !known.sparse)?, normalize(text));

@@ -17,7 +17,7 @@ pub use architecture::{Architecture, ModelKind};
 pub use archive::FORMAT_VERSION;
 pub use card::{Card, CurvePoint, LabelCount};
 pub(crate) use file::stored;
-pub(crate) use fingerprints::{Fingerprints, span_hash};
+pub(crate) use fingerprints::Fingerprints;
 pub(crate) use network::Network;
 
 use crate::layers::{Packs, Pass, Tensors};

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{RESERVED, TokenKind, UNKNOWN, Vocabulary, only_character, split_words};
 use crate::groups::{histogram, in_groups};
 use crate::random::{Purpose, hash};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 /// Longer runs, such as addresses and rules of dashes, are spelled out.
 const LONGEST_WORD: usize = 32;
@@ -74,15 +74,18 @@ impl Vocabulary {
             characters.truncate(room(self, most));
         }
         if characters.len() > room(self, limits::VOCABULARY) {
-            return Err(Error::Input(format!(
-                "the text has {} distinct characters, past the limit of {} tokens; keep the commonest with --max-vocab",
-                characters.len(),
-                limits::VOCABULARY
+            return Err(Error::Input(message!(
+                "the text has ",
+                (characters.len()),
+                " distinct characters, past the limit of ",
+                (limits::VOCABULARY),
+                " tokens; keep the commonest with ",
+                max_vocab
             )));
         }
         characters.into_iter().for_each(|character| self.push(character.to_string()));
         if self.size() == RESERVED {
-            return Err(Error::Usage(format!("no character occurs {least} times; lower --min-count")));
+            return Err(Error::Usage(message!("no character occurs {least} times; lower ", min_count)));
         }
 
         let is_new = |word: &str| only_character(word).is_none() && !self.words.contains_key(word);

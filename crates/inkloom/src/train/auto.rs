@@ -6,7 +6,7 @@ use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
 
 use super::{OptimizerKind, Schedule, Settings, TrainOptions};
 use crate::model::{Architecture, ModelKind};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 pub(super) const FEWEST_USES_OF_A_WORD: usize = 3;
 pub(super) const MOST_WORDS: usize = 16_000;
@@ -165,9 +165,19 @@ fn architecture(
     let architecture = match (job.parent, kind) {
         (Some(parent), _) if overridden(parent) == (Architecture { window, ..parent }) => overridden(parent),
         (Some(_), _) => {
-            return Err(Error::Usage(
-                "--from keeps the model's network; leave out --model, --layers, --hidden, --embed and --tie".into(),
-            ));
+            return Err(Error::Usage(message!(
+                from_model,
+                " keeps the model's network; leave out ",
+                model,
+                ", ",
+                layers,
+                ", ",
+                hidden,
+                ", ",
+                embed,
+                " and ",
+                tie
+            )));
         }
         (None, ModelKind::WindowLstm) => classic(1, None),
         (None, ModelKind::Bigru | ModelKind::GruConv) => classic(2, Some(128)),

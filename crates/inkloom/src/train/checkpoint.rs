@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::{Settings, Task, Trainer};
 use crate::model::archive::{self, Archive, Array, Kind, damaged};
 use crate::model::stored;
-use crate::{Error, Model, Result, files, limits};
+use crate::{Error, Model, Result, files, limits, message};
 
 /// The arrays besides the model's own. They are flat, and padded as in memory.
 const BUFFERS: [&str; 5] = ["run.average", "run.kept", "run.means", "run.squares", "run.whiteners"];
@@ -35,11 +35,11 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(format!("{} {fault}", path.display())))
+        Self::parse(&archive::read(path)?).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::parse(bytes).map_err(|fault| Error::ModelFile(format!("the checkpoint {fault}")))
+        Self::parse(bytes).map_err(|fault| Error::ModelFile(message!("the checkpoint {fault}")))
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -118,7 +118,7 @@ impl Trainer {
         if !checkpoint.has_flags_of(&task) {
             let asked = &checkpoint.content.asked;
             let asked = if asked.is_empty() { "no training flags" } else { asked };
-            return Err(Error::Usage(format!("--resume needs the flags that the run began with: {asked}")));
+            return Err(Error::Usage(message!(resume, " needs the flags that the run began with: {asked}")));
         }
         let Checkpoint { model, content: Content { settings, ledger, gauge_hash, .. }, buffers, carried } = checkpoint;
         settings.check_size(&model.card().network().1)?;
@@ -126,12 +126,14 @@ impl Trainer {
         let mut trainer = Self::assemble(task, cpu, model, settings, split)?;
 
         if task.options.valid.is_some() && gauge_hash != trainer.gauge.hash() {
-            return Err(Error::Input(
-                "the --valid text has changed since the checkpoint was written, so the run cannot be resumed".into(),
-            ));
+            return Err(Error::Input(message!(
+                "the ",
+                valid,
+                " text has changed since the checkpoint was written, so the run cannot be resumed"
+            )));
         }
 
-        let mismatch = || Error::ModelFile(format!("the checkpoint {}", damaged("an array has the wrong size")));
+        let mismatch = || Error::ModelFile(message!("the checkpoint ", (damaged("an array has the wrong size"))));
         let targets = [&mut trainer.average, &mut trainer.kept].into_iter().chain(&mut trainer.optimizer.state);
         for (buffer, stored) in targets.zip(buffers) {
             Some(buffer.values_mut())

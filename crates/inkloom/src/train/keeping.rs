@@ -5,7 +5,7 @@ use inkloom_kernels::{Buffer, Format};
 use super::{Progress, Trainer};
 use crate::layers::Pass;
 use crate::model::{Card, CurvePoint, Model};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 /// The averaged weights reach back over this share of the steps so far.
 const AVERAGED_SHARE: f64 = 0.1;
@@ -53,9 +53,13 @@ impl Trainer {
     }
 
     fn diverged(&self) -> Error {
-        Error::Training(format!(
-            "training diverged at step {}; lower --lr from {}",
-            self.ledger.progress.steps, self.settings.rate
+        Error::Training(message!(
+            "training diverged at step ",
+            (self.ledger.progress.steps),
+            "; lower ",
+            lr,
+            " from ",
+            (self.settings.rate)
         ))
     }
 

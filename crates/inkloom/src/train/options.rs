@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::limits::{self, check, parse_count};
 use crate::model::ModelKind;
 use crate::tokens::TokenKind;
-use crate::{ComputeOptions, Error, Result};
+use crate::{ComputeOptions, Error, Result, message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -141,27 +141,27 @@ impl TrainOptions {
 
     /// Refuses senseless values, without reading anything.
     pub fn check(&self) -> Result<()> {
-        check("--min-count", self.min_count, 1..=1_000_000_000)?;
-        check("--max-vocab", self.max_vocab, 1..=limits::VOCABULARY)?;
-        check("--layers", self.layers, 1..=limits::LAYERS)?;
-        check("--hidden", self.hidden, 1..=limits::WIDTH)?;
-        check("--embed", self.embed, 1..=limits::WIDTH)?;
-        check("--window", self.window, 1..=limits::WINDOW)?;
-        check("--time, in seconds,", self.time, 0.001..=limits::SECONDS)?;
-        check("--epochs", self.epochs, 1e-6..=1e9)?;
-        check("--steps", self.steps, 1..=10_000_000_000)?;
-        check("--batch", self.batch, 1..=limits::BATCH)?;
-        check("--dropout", self.dropout, 0.0..=0.95)?;
-        check("--weight-decay", self.weight_decay, 0.0..=100.0)?;
-        check("--holdout", self.holdout, 0.0..=0.9)?;
+        check(message!(min_count), self.min_count, 1..=1_000_000_000)?;
+        check(message!(max_vocab), self.max_vocab, 1..=limits::VOCABULARY)?;
+        check(message!(layers), self.layers, 1..=limits::LAYERS)?;
+        check(message!(hidden), self.hidden, 1..=limits::WIDTH)?;
+        check(message!(embed), self.embed, 1..=limits::WIDTH)?;
+        check(message!(window), self.window, 1..=limits::WINDOW)?;
+        check(message!(time, ", in seconds,"), self.time, 0.001..=limits::SECONDS)?;
+        check(message!(epochs), self.epochs, 1e-6..=1e9)?;
+        check(message!(steps), self.steps, 1..=10_000_000_000)?;
+        check(message!(batch), self.batch, 1..=limits::BATCH)?;
+        check(message!(dropout), self.dropout, 0.0..=0.95)?;
+        check(message!(weight_decay), self.weight_decay, 0.0..=100.0)?;
+        check(message!(holdout), self.holdout, 0.0..=0.9)?;
         if self.holdout.is_some_and(|share| share > 0.0) && self.valid.is_some() {
-            return Err(Error::Usage("--valid takes the place of --holdout; give only one".into()));
+            return Err(Error::Usage(message!(valid, " takes the place of ", holdout, "; give only one")));
         }
         if self.lr.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
-            return Err(Error::Usage("--lr must be a positive number, such as 0.003".into()));
+            return Err(Error::Usage(message!(lr, " must be a positive number, such as 0.003")));
         }
         if self.is_classic() && self.from_model.is_none() && !self.model.is_some_and(ModelKind::is_windowed) {
-            return Err(Error::Usage("--recipe classic needs --model window-lstm, bigru or gru-conv".into()));
+            return Err(Error::Usage(message!(recipe, " classic needs ", model, " window-lstm, bigru or gru-conv")));
         }
         self.compute.serial().map(drop)
     }

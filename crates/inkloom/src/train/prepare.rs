@@ -17,7 +17,7 @@ use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::groups::histogram;
 use crate::model::{Card, Fingerprints, LabelCount, Model, ModelKind};
 use crate::tokens::{Cutoff, TokenKind, Vocabulary};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 /// A hashed span of prose carries about this much information, in nats: 30 characters of English, 16 of Chinese.
 const SPAN_NATS: f64 = 100.0;
@@ -139,7 +139,7 @@ impl<'a> Task<'a> {
             |parent| parent.card().vocabulary.clone(),
         );
         if options.tokens.is_some_and(|tokens| tokens != vocabulary.kind()) {
-            return Err(Error::Usage("--from keeps the model's kind of tokens; leave out --tokens".into()));
+            return Err(Error::Usage(message!(from_model, " keeps the model's kind of tokens; leave out ", tokens)));
         }
         let trimmed = vocabulary.kind() == TokenKind::Word && !options.is_classic();
         let cutoff = Cutoff {
@@ -167,7 +167,7 @@ impl<'a> Task<'a> {
             }
             if labels.len() > most {
                 let count = names.len();
-                return Err(Error::Input(format!(
+                return Err(Error::Input(message!(
                     "the label column has {count} values, past the limit of {most}; choose another"
                 )));
             }

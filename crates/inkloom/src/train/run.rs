@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Checkpoint, Task, Trainer};
 use crate::files::check_output;
 use crate::model::CurvePoint;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, message};
 
 const EXTENSION: &str = "safetensors";
 
@@ -81,7 +81,7 @@ pub struct Run {
 impl Run {
     /// Checks the output before any training. Without a given one, the model is named after `input`.
     pub fn start(task: Task, save: &SaveOptions, input: Option<&Path>) -> Result<Self> {
-        crate::limits::check("--checkpoint-every", Some(save.checkpoint_every), 0.0..=crate::limits::SECONDS)?;
+        crate::limits::check(message!(checkpoint_every), Some(save.checkpoint_every), 0.0..=crate::limits::SECONDS)?;
         let is_taken = |name: &PathBuf| name.exists() || checkpoint_of(name).exists();
         let output = match &save.output {
             Some(output) => output.clone(),
@@ -104,15 +104,19 @@ impl Run {
         }
         match (save.resume, checkpoint.exists()) {
             (true, false) => {
-                return Err(Error::Input(format!(
-                    "there is no {} to resume; leave out --resume",
-                    checkpoint.display()
+                return Err(Error::Input(message!(
+                    "there is no ",
+                    (checkpoint.display()),
+                    " to resume; leave out ",
+                    resume
                 )));
             }
             (false, true) if task.team.leads() => {
                 let shown = checkpoint.display();
-                return Err(Error::Input(format!(
-                    "{shown} is from an interrupted run; add --resume to go on, or delete it to start over"
+                return Err(Error::Input(message!(
+                    "{shown} is from an interrupted run; add ",
+                    resume,
+                    " to go on, or delete it to start over"
                 )));
             }
             _ => {}

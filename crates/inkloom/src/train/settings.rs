@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{OptimizerKind, Schedule, TrainOptions};
 use crate::layers::Tensors;
 use crate::model::Architecture;
-use crate::{Error, Result, limits};
+use crate::{Error, Message, Result, limits, message};
 
 /// The share of a run over which the rate rises to its peak.
 const WARM_UP: f64 = 0.02;
@@ -64,8 +64,13 @@ impl Settings {
         let Architecture { kind, layers, hidden, window, .. } = self.architecture;
         let (parameters, most) = (tensors.parameters(), limits::PARAMETERS);
         if parameters > most {
-            return Err(Error::Usage(format!(
-                "the model would have {parameters} parameters, past the limit of {most}; lower --hidden, --layers or --max-vocab"
+            return Err(Error::Usage(message!(
+                "the model would have {parameters} parameters, past the limit of {most}; lower ",
+                hidden,
+                ", ",
+                layers,
+                " or ",
+                max_vocab
             )));
         }
         let rows = if kind.is_windowed() { 2 * self.batch.min(self.architecture.pass_rows()) } else { self.batch };
@@ -73,8 +78,11 @@ impl Settings {
         let (bytes, most) = (rows * window * layers * padded(hidden) * 40, limits::ACTIVATIONS);
         if bytes > most {
             let (needed, most) = (bytes.div_ceil(1 << 30), most >> 30);
-            return Err(Error::Usage(format!(
-                "a step would need {needed} GB, past the limit of {most} GB; lower --batch or --window"
+            return Err(Error::Usage(message!(
+                "a step would need {needed} GB, past the limit of {most} GB; lower ",
+                batch,
+                " or ",
+                window
             )));
         }
         Ok(())
@@ -101,12 +109,7 @@ pub(super) fn flags(options: &impl Serialize) -> Vec<String> {
             serde_json::Value::String(text) => text,
             number => number.to_string().trim_end_matches(".0").to_owned() + if name == "time" { "s" } else { "" },
         };
-        let flag = match name.as_str() {
-            "layout" => "as",
-            "from_model" => "from",
-            other => other,
-        };
-        words.extend([format!("--{}", flag.replace('_', "-")), value]);
+        words.extend([Message::flag(&name), value]);
     }
     words
 }

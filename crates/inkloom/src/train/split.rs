@@ -7,7 +7,7 @@ use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::model::{LabelCount, ModelKind};
 use crate::tokens::{Vocabulary, item_hash};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 /// Below these sizes the point is to learn the text itself, and nothing is held out unless asked.
 const FEWEST_ITEMS: usize = 100;
@@ -34,7 +34,7 @@ impl Task<'_> {
             let index = labels.iter().position(|label| label.name == *name);
             index
                 .map(|index| index as Label + 1)
-                .ok_or_else(|| Error::Input(format!("the label {name:?} is not in the training text")))
+                .ok_or_else(|| Error::Input(message!("the label {name:?} is not in the training text")))
         };
         let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
         let mut split = split(cpu, self.corpus, vocabulary, &ids(self.corpus)?, kind, self.options);

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 /// How the processes talk. Each of them must make the same calls in the same order.
 pub trait Link: Sync {
@@ -92,7 +92,7 @@ impl Team {
     pub(super) fn agree_on(self, what: &str, value: &[u8]) -> Result<()> {
         let hashes = self.0.gather(xxhash_rust::xxh3::xxh3_64(value));
         match hashes.iter().position(|&hash| hash != hashes[0]) {
-            Some(rank) => Err(Error::Input(format!("ranks 0 and {rank} differ in {what}"))),
+            Some(rank) => Err(Error::Input(message!("ranks 0 and {rank} differ in {what}"))),
             None => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ use crate::batch::Batch;
 use crate::layers::{Dropout, Packs, Pass, Tensors};
 use crate::model::{Card, CurvePoint, Fingerprints, Model, Network};
 use crate::random::{Purpose, hash};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 const LARGEST_GRADIENT: f64 = 1.0;
 /// Steps between renewals of Muon's whiteners, once the run has settled.
@@ -58,9 +58,12 @@ impl Trainer {
         let (origin, settings, split, added_tokens) = task.prepare(&cpu)?;
         let trainer = Self { added_tokens, ..Self::assemble(task, cpu, origin, settings, split)? };
         match settings.seconds {
-            Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(format!(
-                "reading the text took all of --time ({:.2}s of {seconds}s), so nothing was learnt; give it longer",
-                trainer.seconds_reading
+            Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(message!(
+                "reading the text took all of ",
+                time,
+                " (",
+                (format!("{:.2}", trainer.seconds_reading)),
+                "s of {seconds}s), so nothing was learnt; give it longer"
             ))),
             _ => Ok(trainer),
         }
@@ -69,7 +72,7 @@ impl Trainer {
     pub(super) fn assemble(task: Task, cpu: Cpu, origin: Model, settings: Settings, split: Split) -> Result<Self> {
         let (team, rows) = (task.team, 0..settings.batch);
         if rows.len() < team.size() {
-            return Err(Error::Usage(format!("{} ranks cannot share a --batch of {}", team.size(), rows.len())));
+            return Err(Error::Usage(message!((team.size()), " ranks cannot share a ", batch, " of ", (rows.len()))));
         }
         let card = origin.card();
         let (mut network, tensors) = card.network();

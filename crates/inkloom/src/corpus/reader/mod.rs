@@ -14,10 +14,9 @@ use super::header::are_pair_names;
 use super::notes::Notes;
 use super::source::{self, Format};
 use super::{Corpus, Extent, Items, Layout, ReadOptions, delimited, json, layout, limits, refusal, workbook};
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 const EMPTY_FILES: &str = "skipped # empty file(s)";
-const HEADER_NOTE: &str = "took the first row for column names (--header false reads it as data)";
 
 pub struct Reader<'a> {
     options: &'a ReadOptions,
@@ -146,7 +145,7 @@ impl<'a> Reader<'a> {
         match self.layout.replace(layout) {
             Some(earlier) if earlier != layout => Err(refusal(
                 name,
-                format!("the inputs differ in layout ({earlier} and {layout}); choose one with --as"),
+                message!("the inputs differ in layout ({earlier} and {layout}); choose one with ", layout),
             )),
             _ => Ok(()),
         }
@@ -165,10 +164,10 @@ impl<'a> Reader<'a> {
         let mut corpus = self.into_corpus(name, layout)?;
         if is_chosen {
             let others = match layout {
-                Layout::Text => "--as lines for a list",
-                _ => "--as text for prose, --as chat for a conversation",
+                Layout::Text => message!(layout, " lines for a list"),
+                _ => message!(layout, " text for prose, ", layout, " chat for a conversation"),
             };
-            corpus.notes.insert(0, format!("read as {layout} (use {others})"));
+            corpus.notes.insert(0, message!("read as {layout} (use ", [others], ")"));
         }
         Ok(corpus)
     }
@@ -215,4 +214,8 @@ fn lookalikes<'a>(mut labels: impl Iterator<Item = &'a String>) -> Option<(&'a S
         let letters: String = label.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
         if letters.is_empty() { None } else { Some((seen.insert(letters, label)?, label)) }
     })
+}
+
+fn header_note() -> Message {
+    message!("took the first row for column names (", header, " false reads it as data)")
 }

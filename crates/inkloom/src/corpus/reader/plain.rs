@@ -1,6 +1,6 @@
 //! Plain text to items, which point into it so that it is not copied.
 
-use super::{EMPTY_FILES, HEADER_NOTE, Reader, trim_document};
+use super::{EMPTY_FILES, Reader, header_note, trim_document};
 use crate::Result;
 use crate::corpus::{Extent, Items, Layout, gutenberg, layout, limits};
 
@@ -33,7 +33,7 @@ impl Reader<'_> {
         let trimmed = document.of(buffer).split('\n').map(str::trim);
         let mut lines = trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty());
         if self.options.header == Some(true) && lines.next().is_some() {
-            self.notes.choice(HEADER_NOTE.into());
+            self.notes.choice(header_note());
         }
         let mut previous = None;
         for line in lines {

@@ -1,11 +1,11 @@
 //! Tables to items.
 
-use super::{EMPTY_FILES, HEADER_NOTE, Reader};
-use crate::Result;
+use super::{EMPTY_FILES, Reader, header_note};
 use crate::corpus::columns::Survey;
 use crate::corpus::header::Header;
 use crate::corpus::table::{Row, Table, is_numeric};
 use crate::corpus::{Layout, refusal};
+use crate::{Result, message};
 
 impl Reader<'_> {
     pub(super) fn add_table(&mut self, name: &str, table: &Table) -> Result<()> {
@@ -29,8 +29,8 @@ impl Reader<'_> {
         let columns = survey.choose(self.options)?;
         self.agree_on(name, columns.layout)?;
         if table.names.is_none() {
-            let no_header = "took the first row for data (--header true reads it as column names)";
-            self.notes.choice(if header.names.is_empty() { no_header } else { HEADER_NOTE }.into());
+            let no_header = message!("took the first row for data (", header, " true reads it as column names)");
+            self.notes.choice(if header.names.is_empty() { no_header } else { header_note() });
         }
         survey.describe(&columns).into_iter().for_each(|note| self.notes.choice(note));
         self.notes.count("skipped # title row(s)", header.title_rows);

@@ -5,7 +5,7 @@ use super::verse::Verse;
 use crate::corpus::{Layout, normalize};
 use crate::model::Card;
 use crate::tokens::UNKNOWN;
-use crate::{Error, GenerateOptions, Result};
+use crate::{Error, GenerateOptions, Result, message};
 
 pub(super) fn rules(options: &GenerateOptions) -> Result<Vec<Rule>> {
     let mut rules = Vec::from_iter(options.pattern.as_deref().map(Rule::pattern).transpose()?);
@@ -39,9 +39,13 @@ pub(super) fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str
         !character.is_whitespace() && card.vocabulary.character(character) == UNKNOWN && !prompt.contains(character)
     };
     Error::Unsatisfiable(match required.chars().find(is_unknown) {
-        Some(unknown) => format!("the constraints cannot be met: the model never saw the character {unknown:?}"),
+        Some(unknown) => message!("the constraints cannot be met: the model never saw the character {unknown:?}"),
         None if options.rhyme => {
-            "the constraints cannot be met: --rhyme needs four lines or more, of Chinese characters that the model knows".into()
+            message!(
+                "the constraints cannot be met: ",
+                rhyme,
+                " needs four lines or more, of Chinese characters that the model knows"
+            )
         }
         None => {
             "the constraints cannot be met: they contradict each other, or need characters that the model never saw"

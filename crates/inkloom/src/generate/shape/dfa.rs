@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 /// Characters that no constraint tells apart.
 pub(super) type Class = usize;
@@ -26,7 +26,7 @@ impl State {
 
 pub(super) fn too_large() -> Error {
     let most = limits::CONSTRAINT_STATES;
-    Error::Usage(format!(
+    Error::Usage(message!(
         "the pattern and other constraints are too large to follow (the limit is {most} states); simplify them"
     ))
 }

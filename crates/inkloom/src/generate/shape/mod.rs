@@ -22,7 +22,7 @@ use super::GenerateOptions;
 use crate::corpus::normalize;
 use crate::model::Card;
 use crate::tokens::{END, RESERVED, Vocabulary, collapse_spaces, only_character};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, message};
 
 const MOST_LISTED: usize = 100_000;
 
@@ -123,10 +123,13 @@ impl Shape {
         if outlooks[0] == f32::NEG_INFINITY {
             return Err(Error::Unsatisfiable(match shortest.max(least) {
                 needed if needed > most => {
-                    format!("the constraints need {needed} characters, and --length allows only {most}")
+                    message!("the constraints need {needed} characters, and ", length, " allows only {most}")
                 }
-                _ => format!(
-                    "no text of {least} to {most} characters meets the constraints; change --min-length or --length"
+                _ => message!(
+                    "no text of {least} to {most} characters meets the constraints; change ",
+                    min_length,
+                    " or ",
+                    length
                 ),
             }));
         }

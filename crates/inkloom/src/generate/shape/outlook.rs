@@ -5,7 +5,7 @@
 
 use super::dfa::{Dfa, State};
 use super::{Ending, Mark};
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 const MOST_ENTRIES: usize = 30_000_000;
 const MOST_WORK: usize = 400_000_000;
@@ -92,9 +92,12 @@ impl Bounds {
     pub fn outlooks(self, marks: &[Mark], edges: &Edges, end_share: f64) -> Result<Vec<f32>> {
         let (positions, states) = (self.most + 1, marks.len());
         if positions * states > MOST_ENTRIES || positions * edges.0.iter().map(Vec::len).sum::<usize>() > MOST_WORK {
-            return Err(Error::Usage(format!(
-                "the constraints are too large to follow for {} characters; lower --length or simplify them",
-                self.most
+            return Err(Error::Usage(message!(
+                "the constraints are too large to follow for ",
+                (self.most),
+                " characters; lower ",
+                length,
+                " or simplify them"
             )));
         }
         let end = if self.ending == Ending::Anywhere { Ending::chance_anywhere(self.most) } else { end_share };

@@ -14,7 +14,7 @@ use super::alphabet::{Alphabet, Test};
 use super::dfa::{Dfa, too_large};
 use crate::corpus::normalize;
 use crate::tokens::collapse_spaces;
-use crate::{Error, Result};
+use crate::{Error, Result, message};
 
 const MOST_BYTES: usize = 8 << 20;
 
@@ -85,8 +85,8 @@ impl Rule {
             other => other.to_string(),
         };
         let parsed = regex_syntax::parse(&normalize(pattern));
-        let expression =
-            parsed.map_err(|error| Error::Usage(format!("--pattern is not a regular expression: {}", fault(error))))?;
+        let expression = parsed
+            .map_err(|error| Error::Usage(message!(pattern, " is not a regular expression: ", (fault(error)))))?;
         Ok(Self { expression, demand: Demand::Whole })
     }
 
