@@ -1,6 +1,7 @@
 //! Writing text: the decoding loop, sampling and constraints.
 
 mod candidate;
+mod cursor;
 pub(crate) mod decoder;
 mod fill;
 mod filters;
@@ -20,11 +21,11 @@ use std::collections::VecDeque;
 use serde::Serialize;
 
 pub use fill::FillOptions;
-pub use next::{Distribution, NextOptions, NextToken};
+pub use next::{Distribution, NextOptions, NextToken, Predictor};
 pub use options::{DEFAULT_TEMPERATURE, GenerateOptions};
 pub use pool::{JobId, Pool};
 pub use request::Request;
-pub use trace::TracedToken;
+pub use trace::{TracedToken, Tracer};
 
 use crate::corpus::normalize;
 use crate::{ComputeOptions, Error, Model, Result};

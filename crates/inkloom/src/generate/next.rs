@@ -1,8 +1,11 @@
 //! The distribution of the next token.
 
+use std::fmt;
+
+use inkloom_kernels::Isa;
 use serde::{Deserialize, Serialize};
 
-use super::decoder::{Decoder, Row};
+use super::cursor::Cursor;
 use super::options::{check_temperatures, one_or_many};
 use super::prompt::Reader;
 use super::sampling::{Sampling, forbid_reserved, require_start};
@@ -30,10 +33,12 @@ pub struct NextOptions {
     pub compute: ComputeOptions,
 }
 
+/// A token that may come next.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct NextToken {
     /// `None` for the end.
     pub token: Option<String>,
+    /// At the temperature of its distribution.
     pub probability: f64,
 }
 
@@ -49,20 +54,33 @@ impl NextToken {
     }
 }
 
+/// The likeliest next tokens at one temperature.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Distribution {
+    /// What the logits were divided by.
     pub temperature: f64,
     /// Likeliest first: the same tokens at every temperature.
     pub next: Vec<NextToken>,
 }
 
-impl Model {
-    /// The likeliest tokens after `prompt`. For a model of pairs, a tab in it ends the query. After half a
-    /// word, they are the words that complete it.
-    pub fn next(&self, prompt: &str, options: &NextOptions) -> Result<Vec<Distribution>> {
+/// [`Model::next`] in steps, each of which takes about as long whatever the length of the prompt. Dropping it cancels it.
+pub struct Predictor {
+    cursor: Cursor,
+    isa: Isa,
+    /// The end of the prompt, which the next token is to complete.
+    fragment: String,
+    temperatures: Vec<f64>,
+    top: usize,
+    /// Known once the prompt is read.
+    logits: Option<Vec<f32>>,
+}
+
+impl Predictor {
+    /// Checks the options and tokenizes the prompt, and computes nothing yet.
+    pub fn new(model: &Model, prompt: &str, options: &NextOptions) -> Result<Self> {
         check_temperatures(&options.temperature)?;
         limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
-        let (card, cpu) = (self.card(), options.compute.serial()?);
+        let (card, cpu) = (model.card(), options.compute.serial()?);
         let mut reader = Reader::new(card);
         let (mut tokens, prompt) = reader.opening_of(prompt)?;
         // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
@@ -71,26 +89,64 @@ impl Model {
             fragment.clear();
         }
         tokens.extend(if fragment.is_empty() { reader.tokens(prompt)? } else { before });
-        let mut row = Row::new(self, card.label(options.label.as_deref())?, &tokens);
-        let mut logits = Decoder::new(self, &cpu, false).step(&mut [&mut row]).view().values(0).to_vec();
-        forbid_reserved(&mut logits);
-        require_start(&mut logits, &card.vocabulary, &fragment);
+        Ok(Self {
+            cursor: Cursor::new(model, &cpu, card.label(options.label.as_deref())?, tokens),
+            isa: cpu.isa(),
+            fragment,
+            temperatures: if options.temperature.is_empty() {
+                TEMPERATURES.into()
+            } else {
+                options.temperature.clone()
+            },
+            top: options.top.unwrap_or(TOP),
+            logits: None,
+        })
+    }
 
+    /// Reads on a little, and gives the result once the prompt is at its end.
+    pub fn step(&mut self) -> Option<Vec<Distribution>> {
+        if self.logits.is_none() && self.cursor.prefill() {
+            let mut logits = self.cursor.next_logits();
+            forbid_reserved(&mut logits);
+            require_start(&mut logits, &self.cursor.model().card().vocabulary, &self.fragment);
+            self.logits = Some(logits);
+        }
+        self.logits.as_deref().map(|logits| self.distributions(logits))
+    }
+
+    fn distributions(&self, logits: &[f32]) -> Vec<Distribution> {
+        let spellings = self.cursor.model().card().vocabulary.spellings();
         let mut likeliest: Vec<usize> = (0..logits.len()).filter(|&token| logits[token].is_finite()).collect();
         likeliest.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
-        likeliest.truncate(options.top.unwrap_or(TOP));
+        likeliest.truncate(self.top);
         let at = |&temperature: &f64| {
-            let mut weights = logits.clone();
-            let sum = Sampling { temperature, ..Sampling::default() }.weigh(cpu.isa(), &mut weights, &mut Vec::new());
+            let mut weights = logits.to_vec();
+            let sum = Sampling { temperature, ..Sampling::default() }.weigh(self.isa, &mut weights, &mut Vec::new());
             let entry = |&token: &usize| NextToken {
-                token: (token != usize::from(END)).then(|| card.vocabulary.spellings()[token].clone()),
+                token: (token != usize::from(END)).then(|| spellings[token].clone()),
                 probability: (weights[token] / sum).into(),
             };
             Distribution { temperature, next: likeliest.iter().map(entry).collect() }
         };
-        Ok(if options.temperature.is_empty() { &TEMPERATURES[..] } else { &options.temperature }
-            .iter()
-            .map(at)
-            .collect())
+        self.temperatures.iter().map(at).collect()
+    }
+}
+
+impl fmt::Debug for Predictor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Predictor").field("is_done", &self.logits.is_some()).finish_non_exhaustive()
+    }
+}
+
+impl Model {
+    /// The likeliest tokens after `prompt`. For a model of pairs, a tab in it ends the query. After half a
+    /// word, they are the words that complete it.
+    pub fn next(&self, prompt: &str, options: &NextOptions) -> Result<Vec<Distribution>> {
+        let mut predictor = Predictor::new(self, prompt, options)?;
+        loop {
+            if let Some(distributions) = predictor.step() {
+                return Ok(distributions);
+            }
+        }
     }
 }

@@ -1,16 +1,18 @@
 //! The probability of each token of a text.
 
+use std::fmt;
+
+use inkloom_kernels::Isa;
 use serde::Serialize;
 
-use super::decoder::{Decoder, Row};
+use super::cursor::Cursor;
 use super::prompt::Reader;
 use super::sampling::forbid_reserved;
 use crate::corpus::normalize;
+use crate::tokens::Token;
 use crate::{ComputeOptions, Model, Result};
 
-/// Few enough for their logits to stay in the cache.
-const TOKENS_AT_ONCE: usize = 48;
-
+/// One token of a text, and how likely the model found it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TracedToken {
     /// As typed, even where the model read another case or width.
@@ -19,34 +21,57 @@ pub struct TracedToken {
     pub probability: Option<f64>,
 }
 
-impl Model {
-    /// Splits `text` into tokens, each with the probability that [`Model::next`] gives it after those before it.
-    ///
-    /// For a model of pairs, a tab ends the query, and only the answer is traced.
-    pub fn trace(&self, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Vec<TracedToken>> {
-        let (card, cpu) = (self.card(), compute.serial()?);
-        let mut reader = Reader::new(card);
-        let (opening, text) = reader.opening_of(text)?;
-        let (mut row, mut decoder) = (Row::new(self, card.label(label)?, &opening), Decoder::new(self, &cpu, false));
+/// [`Model::trace`] in steps, each of which takes about as long whatever the length of the text. Dropping it cancels it.
+pub struct Tracer {
+    cursor: Cursor,
+    isa: Isa,
+    text: String,
+    tokens: Vec<Token>,
+    /// Of the tokens so far.
+    probabilities: Vec<f64>,
+}
 
-        let (tokens, mut probabilities) = (reader.tokens(text)?, Vec::new());
-        for tokens in tokens.chunks(TOKENS_AT_ONCE) {
-            let mut logits = decoder.follow(&mut row, tokens);
-            for (index, &token) in tokens.iter().enumerate() {
+impl Tracer {
+    /// Checks and tokenizes the text, and computes nothing yet.
+    pub fn new(model: &Model, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Self> {
+        let cpu = compute.serial()?;
+        let mut reader = Reader::new(model.card());
+        let (opening, text) = reader.opening_of(text)?;
+        Ok(Self {
+            cursor: Cursor::new(model, &cpu, model.card().label(label)?, opening),
+            isa: cpu.isa(),
+            tokens: reader.tokens(text)?,
+            text: normalize(text).into_owned(),
+            probabilities: Vec::new(),
+        })
+    }
+
+    /// Reads on a little, and gives the result once the text is at its end.
+    pub fn step(&mut self) -> Option<Vec<TracedToken>> {
+        let rest = &self.tokens[self.probabilities.len()..];
+        if !rest.is_empty() && self.cursor.prefill() {
+            let mut logits = self.cursor.follow(rest);
+            for (index, &token) in rest[..logits.rows()].iter().enumerate() {
                 let weights = logits.values_mut(index);
                 forbid_reserved(weights);
-                let sum = cpu.isa().exponentiate(weights, 1.0).sum;
-                probabilities.push(f64::from(weights[usize::from(token)] / sum));
+                let sum = self.isa.exponentiate(weights, 1.0).sum;
+                self.probabilities.push(f64::from(weights[usize::from(token)] / sum));
             }
         }
+        (self.probabilities.len() == self.tokens.len()).then(|| self.as_typed())
+    }
 
-        let is_known = |character: &char| card.vocabulary.nearest(*character).is_some();
+    /// Shares out the characters of the text among its tokens.
+    fn as_typed(&self) -> Vec<TracedToken> {
+        let vocabulary = &self.cursor.model().card().vocabulary;
+        let is_known = |character: &char| vocabulary.nearest(*character).is_some();
         let unread = |character: char| TracedToken { token: character.into(), probability: None };
-        let normalized = normalize(text);
-        let (mut typed, mut traced) = (normalized.chars().peekable(), Vec::new());
-        for (token, probability) in tokens.into_iter().zip(probabilities) {
+        let mut typed = self.text.chars().peekable();
+        let mut traced = Vec::new();
+        for (&token, &probability) in self.tokens.iter().zip(&self.probabilities) {
             traced.extend(std::iter::from_fn(|| typed.next_if(|character| !is_known(character))).map(unread));
-            let (mut spelling, mut owed) = (String::new(), card.vocabulary.spelling(token).chars().count());
+            let mut spelling = String::new();
+            let mut owed = vocabulary.spelling(token).chars().count();
             while let Some(character) = typed.next_if(|_| owed > 0) {
                 owed -= usize::from(is_known(&character));
                 spelling.push(character);
@@ -54,6 +79,26 @@ impl Model {
             traced.push(TracedToken { token: spelling, probability: Some(probability) });
         }
         traced.extend(typed.map(unread));
-        Ok(traced)
+        traced
+    }
+}
+
+impl fmt::Debug for Tracer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Tracer").field("traced", &self.probabilities.len()).finish_non_exhaustive()
+    }
+}
+
+impl Model {
+    /// Splits `text` into tokens, each with the probability that [`Model::next`] gives it after those before it.
+    ///
+    /// For a model of pairs, a tab ends the query, and only the answer is traced.
+    pub fn trace(&self, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Vec<TracedToken>> {
+        let mut tracer = Tracer::new(self, text, label, compute)?;
+        loop {
+            if let Some(traced) = tracer.step() {
+                return Ok(traced);
+            }
+        }
     }
 }
