@@ -60,7 +60,7 @@ def test_finish_reasons(client):
 
 
 def test_a_streamed_completion_adds_up_to_the_whole(client):
-    fields = {"model": "prose", "prompt": ["The"], "max_tokens": 3000, "seed": -1}
+    fields = {"model": "prose", "prompt": ["The"], "max_tokens": 3000, "seed": -2}
     whole = client.completions.create(**fields)
     *pieces, last, usage = client.completions.create(**fields, stream=True, stream_options={"include_usage": True})
     assert "".join(chunk.choices[0].text for chunk in [*pieces, last]) == whole.choices[0].text

@@ -19,7 +19,8 @@ ROUNDS = 12
 ALLOWED_GROWTH_MB = 48
 LARGEST = json.dumps({"model": "prose", "n": 10, "max_tokens": 20_000, "stream": True}).encode()
 ORDINARY = json.dumps({"model": "places", "n": 3, "seed": 1}).encode()
-MALFORMED = [b"", b"{", b"[1]", b"\xff\xfe", b"[" * 100_000, b'{"model": "prose", "n": 1e99}', b" " * 2_000_000]
+TOO_LARGE = b"{" + b" " * 2_000_000 + b"}"
+MALFORMED = [b"", b"{", b"[1]", b"\xff\xfe", b"[" * 100_000, b'{"model": "prose", "n": 1e99}', TOO_LARGE]
 
 
 def head(length):

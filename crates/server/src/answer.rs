@@ -1,5 +1,6 @@
 //! The events of a request as OpenAI's responses, whole or streamed.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
@@ -15,23 +16,33 @@ use serde_json::{Value, json};
 
 use crate::engine::Batches;
 use crate::error::{ApiError, ApiResult};
-use crate::service::{Place, Served};
+use crate::place::Place;
+use crate::service::Served;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// Without `echo`, the prompt is cut from the start of each sample.
     Completion {
-        hidden_bytes: usize,
+        echo: bool,
     },
     Chat,
 }
 
+/// The work on one prompt.
+struct Job {
+    batches: Batches,
+    prompt_bytes: usize,
+}
+
 pub struct Answer {
     dialect: Dialect,
-    batches: Batches,
+    /// Those that have more to give. They run together, and are read in order.
+    jobs: VecDeque<Job>,
     _place: Place,
     /// The fields that a response and all of its chunks share.
     envelope: Value,
+    /// The characters of the prompts that the model never saw.
+    unknown: BTreeSet<char>,
     tokens_read: usize,
     tokens_written: usize,
     /// The sample being given out, and how many of its bytes have come.
@@ -40,30 +51,42 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Starts work on `request`.
-    pub fn new(dialect: Dialect, served: &Served, request: Request, place: Place) -> Self {
+    pub fn new(dialect: Dialect, served: &Served, place: Place) -> Self {
         let (prefix, object) =
             if dialect == Dialect::Chat { ("chatcmpl", "chat.completion") } else { ("cmpl", "text_completion") };
         let envelope = json!({
             "id": format!("{prefix}-{:016x}", RandomState::new().hash_one(())),
             "object": object, "created": unix_seconds(SystemTime::now()), "model": served.name,
         });
-        let tokens_read = request.tokens_read();
-        let batches = served.engine.submit(request, place.clone());
-        // The constraints go with the rows, however slowly the answer is read.
-        let place = Place { for_constraints: None, ..place };
-        Self { dialect, batches, _place: place, envelope, tokens_read, tokens_written: 0, index: 0, bytes_seen: 0 }
+        Self {
+            dialect,
+            jobs: VecDeque::new(),
+            _place: place,
+            envelope,
+            unknown: BTreeSet::new(),
+            tokens_read: 0,
+            tokens_written: 0,
+            index: 0,
+            bytes_seen: 0,
+        }
+    }
+
+    /// Starts work on one more prompt. `place` is held until its rows are done, however slowly the answer is read.
+    pub fn add(&mut self, served: &Served, request: Request, prompt_bytes: usize, place: Place) {
+        self.tokens_read += request.tokens_read();
+        self.unknown.extend(request.unknown());
+        self.jobs.push_back(Job { batches: served.engine.submit(request, place), prompt_bytes });
     }
 
     pub async fn whole(mut self) -> ApiResult<Response> {
         let mut choices = Vec::new();
-        loop {
+        while !self.jobs.is_empty() {
             for event in self.next_batch().await? {
                 match event {
                     Event::Text(_) => {}
                     Event::Sample(sample) => {
                         let content = match self.dialect {
-                            Dialect::Completion { hidden_bytes } => ("text", json!(sample.text[hidden_bytes..])),
+                            Dialect::Completion { .. } => ("text", json!(sample.text[self.hidden_bytes()..])),
                             Dialect::Chat => {
                                 ("message", json!({"role": "assistant", "content": sample.text, "refusal": null}))
                             }
@@ -71,10 +94,11 @@ impl Answer {
                         choices.push(self.last_choice(content, &sample));
                     }
                     Event::Failed(error) => return Err(error.into()),
-                    Event::Done => return Ok(Json(self.with_usage(choices)).into_response()),
+                    Event::Done => drop(self.jobs.pop_front()),
                 }
             }
         }
+        Ok(Json(self.with_usage(choices)).into_response())
     }
 
     pub async fn streamed(mut self, with_usage: bool) -> ApiResult<Response> {
@@ -103,7 +127,12 @@ impl Answer {
     }
 
     async fn next_batch(&mut self) -> ApiResult<Vec<Event>> {
-        self.batches.recv().await.ok_or_else(ApiError::internal)
+        self.jobs[0].batches.recv().await.ok_or_else(ApiError::internal)
+    }
+
+    /// The bytes to cut from the start of the sample being given out.
+    fn hidden_bytes(&self) -> usize {
+        if self.dialect == (Dialect::Completion { echo: false }) { self.jobs[0].prompt_bytes } else { 0 }
     }
 
     /// Appends `batch` to `frame` as server-sent events, and returns whether it was the last.
@@ -120,6 +149,10 @@ impl Answer {
                 }
                 Event::Failed(error) => return Err(error.into()),
                 Event::Done => {
+                    self.jobs.pop_front();
+                    if !self.jobs.is_empty() {
+                        return Ok(false);
+                    }
                     if with_usage {
                         write_event(frame, self.with_usage(Vec::new()));
                     }
@@ -138,8 +171,8 @@ impl Answer {
         let seen = self.bytes_seen;
         self.bytes_seen += text.len();
         match self.dialect {
-            Dialect::Completion { hidden_bytes } => {
-                ("text", json!(text[hidden_bytes.saturating_sub(seen).min(text.len())..]))
+            Dialect::Completion { .. } => {
+                ("text", json!(text[self.hidden_bytes().saturating_sub(seen).min(text.len())..]))
             }
             Dialect::Chat if seen == 0 => ("delta", json!({"role": "assistant", "content": text})),
             Dialect::Chat => ("delta", json!({"content": text})),
@@ -165,6 +198,9 @@ impl Answer {
     fn with_usage(&mut self, choices: Vec<Value>) -> &Value {
         let (read, written) = (self.tokens_read, self.tokens_written);
         self.envelope["choices"] = choices.into();
+        if !self.unknown.is_empty() {
+            self.envelope["unknown"] = json!(self.unknown);
+        }
         self.envelope["usage"] =
             json!({"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written});
         &self.envelope

@@ -9,7 +9,7 @@ use inkloom::generate::{Event, JobId, Pool, Request};
 use inkloom::{ComputeOptions, Error, Model, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::service::Place;
+use crate::place::Place;
 
 /// Text comes faster than it is worth sending, so a client gets a batch about once a screen refresh.
 const BATCH_INTERVAL: Duration = Duration::from_millis(16);

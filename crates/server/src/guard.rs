@@ -12,8 +12,8 @@ use axum::response::Response;
 use subtle::ConstantTimeEq;
 use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
-use crate::ServeOptions;
 use crate::error::{ApiError, ApiResult};
+use crate::options::ServeOptions;
 
 /// The playground loads nothing from elsewhere, runs no inline script, and cannot be framed.
 const CONTENT_POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

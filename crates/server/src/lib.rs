@@ -1,19 +1,24 @@
 //! The OpenAI-style HTTP API and the playground of inkloom.
 //!
-//! A request passes through `connection`, `guard` and `routes`. There `fields` turns its JSON into the library's
-//! options, the model's `engine` writes the samples, and `answer` gives them OpenAI's shape.
+//! A request passes through `connection`, `guard` and `routes`. There `body` and `fields` turn its JSON into the
+//! library's options, the model's `engine` writes the samples, and `answer` gives them OpenAI's shape. Tracing and
+//! predicting take `turns` beside the engines.
 
 mod answer;
+mod body;
 pub mod caps;
 mod connection;
 mod engine;
 mod error;
 mod fields;
+mod foreign;
 mod guard;
 mod options;
+mod place;
 mod playground;
 mod routes;
 mod service;
+mod turns;
 
 use std::io;
 use std::net::SocketAddr;
@@ -27,6 +32,7 @@ use tokio::runtime::{self, Runtime};
 pub use options::ServeOptions;
 
 /// A server that is listening already, and answers once it is [run](Server::run).
+#[derive(Debug)]
 pub struct Server {
     runtime: Runtime,
     listener: TcpListener,

@@ -1,5 +1,6 @@
 //! What a user can ask of the server.
 
+use std::fmt;
 use std::net::{AddrParseError, IpAddr, Ipv4Addr};
 
 use axum::http::Uri;
@@ -10,7 +11,9 @@ use crate::caps;
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const PORT: u16 = 8000;
 
+/// Where to listen, and whom to let in.
 #[derive(Clone, clap::Args)]
+#[command(about = None, long_about = None)]
 pub struct ServeOptions {
     /// The address to listen on; any but a loopback one needs --api-key
     #[arg(long, value_name = "ADDRESS", default_value_t = HOST, value_parser = parse_host)]
@@ -27,6 +30,7 @@ pub struct ServeOptions {
     /// Requests in progress at once; more are answered with 429
     #[arg(long, value_name = "N", default_value_t = caps::QUEUE)]
     pub queue: usize,
+    /// Each model has threads of its own.
     #[command(flatten)]
     pub compute: ComputeOptions,
 }
@@ -35,6 +39,20 @@ impl Default for ServeOptions {
     fn default() -> Self {
         let (api_key, allow_origin, compute) = Default::default();
         Self { host: HOST, port: PORT, api_key, allow_origin, queue: caps::QUEUE, compute }
+    }
+}
+
+/// Leaves out the key, which would otherwise end up in logs.
+impl fmt::Debug for ServeOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ServeOptions")
+            .field("host", &self.host)
+            .field("port", &self.port)
+            .field("allow_origin", &self.allow_origin)
+            .field("queue", &self.queue)
+            .field("compute", &self.compute)
+            .finish_non_exhaustive()
     }
 }
 

@@ -9,15 +9,17 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use inkloom::NextOptions;
-use inkloom::generate::Request;
+use inkloom::generate::{Predictor, Request, Tracer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::answer::{Answer, Dialect, unix_seconds};
-use crate::caps;
 use crate::error::{ApiError, ApiResult};
 use crate::fields::{Fields, check_cap};
-use crate::service::{Place, Served, Service};
+use crate::place::Place;
+use crate::service::{Served, Service};
+use crate::turns::aside;
+use crate::{body, caps};
 
 type Shared = State<Arc<Service>>;
 
@@ -65,52 +67,61 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     async fn admit(service: &'a Service, body: Body) -> ApiResult<Self> {
         let place = service.admit()?;
-        let mut fields = Fields::read(body).await?;
+        let mut fields = Fields(body::read(body, &service.large_bodies).await?);
         let served = service.find(fields.take::<String>("model")?.as_deref())?;
         Ok(Self { service, place, served, fields })
     }
 
-    async fn generate(self, dialect: Dialect, query: Option<String>, prompt: String) -> ApiResult<Response> {
-        let Self { service, mut place, served, mut fields } = self;
+    async fn generate(self, dialect: Dialect, query: Option<String>, prompts: Vec<String>) -> ApiResult<Response> {
+        let Self { service, place, served, mut fields } = self;
         let streams = fields.take("stream")?.unwrap_or(false);
         let with_usage = fields.take::<Value>("stream_options")?.is_some_and(|given| given["include_usage"] == true);
-        let options = fields.generate_options()?;
+        let max_tokens = fields.max_tokens()?;
+        let mut options = fields.generate_options()?;
+
         // Known sizes are refused before constraints are compiled for them.
-        let samples = options.n.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
+        let samples_each = options.n.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
+        let samples = samples_each.saturating_mul(prompts.len());
         check_cap("n", samples, caps::SAMPLES, "samples")?;
-        check_cap("min_length", options.min_length.unwrap_or(0), caps::LENGTH, "characters")?;
+        let mut characters = samples_each * prompts.iter().map(|prompt| prompt.chars().count()).sum::<usize>();
+        let room_each = (caps::CHARACTERS.saturating_sub(characters) / samples.max(1)).clamp(1, caps::LENGTH);
+        options.length = max_tokens.map(|most| most.min(room_each)).or(options.length);
 
-        if options.needs_automaton() {
-            service.make_room_for_constraints(&mut place).await;
+        let asked = Arc::new((query, options));
+        let mut answer = Answer::new(dialect, served, place.clone());
+        for prompt in prompts {
+            let is_constrained = asked.1.needs_automaton();
+            let place = if is_constrained { service.with_room_for_constraints(&place).await } else { place.clone() };
+            let (model, asked, prompt_bytes) = (served.model.clone(), asked.clone(), prompt.len());
+            let compile = move || match &*asked {
+                (Some(query), options) => Request::reply_from(&model, query, &prompt, options),
+                (None, options) => Request::new(&model, &prompt, options),
+            };
+            let request = aside(place.clone(), compile).await??;
+            check_cap("max_tokens", request.length(), caps::LENGTH, "characters, as chosen for this request")?;
+            characters += request.total() * request.length();
+            check_cap("n", characters, caps::CHARACTERS, "characters, at the prompt and the length of each sample")?;
+            answer.add(served, request, prompt_bytes, place);
         }
-        let (model, prompt_length) = (served.model.clone(), prompt.chars().count());
-        let compile = move || match query {
-            Some(query) => Request::reply_from(&model, &query, &prompt, &options),
-            None => Request::new(&model, &prompt, &options),
-        };
-        let request = service.aside(place.clone(), compile).await?;
-        check_cap("max_tokens", request.length(), caps::LENGTH, "characters, as chosen for this request")?;
-        let characters = request.total() * (prompt_length + request.length());
-        check_cap("n", characters, caps::CHARACTERS, "characters, at the prompt and max_tokens for each sample")?;
-
-        let answer = Answer::new(dialect, served, request, place);
+        drop((place, asked));
         if streams { answer.streamed(with_usage).await } else { answer.whole().await }
     }
 }
 
 async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
-    let (query, prompt) = (call.fields.text("query")?, call.fields.text("prompt")?.unwrap_or_default());
-    let hidden_bytes = if call.fields.take("echo")?.unwrap_or(false) { 0 } else { prompt.len() };
-    call.generate(Dialect::Completion { hidden_bytes }, query, prompt).await
+    let query = call.fields.text("query")?;
+    let prompts = call.fields.texts("prompt")?;
+    let echo = call.fields.take("echo")?.unwrap_or(false);
+    call.generate(Dialect::Completion { echo }, query, prompts).await
 }
 
 async fn chat(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
     let message = call.fields.last_message()?;
     match call.served.model.card().layout.has_queries() {
-        true => call.generate(Dialect::Chat, Some(message), String::new()).await,
-        false => call.generate(Dialect::Chat, None, message).await,
+        true => call.generate(Dialect::Chat, Some(message), vec![String::new()]).await,
+        false => call.generate(Dialect::Chat, None, vec![message]).await,
     }
 }
 
@@ -121,7 +132,8 @@ async fn next(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     let tokens = options.top.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
     check_cap("top", tokens, caps::NEXT_TOKENS, "tokens")?;
     let model = served.model.clone();
-    Ok(list(service.aside(place, move || model.next(&prompt, &options)).await?))
+    let start = move || Predictor::new(&model, &prompt, &options);
+    Ok(list(service.turns.finish(place, start, Predictor::step).await?))
 }
 
 async fn trace(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
@@ -132,7 +144,8 @@ async fn trace(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     let Call { place, served, mut fields, .. } = Call::admit(&service, body).await?;
     let text = fields.text("text")?.unwrap_or_default();
     let (TraceOptions { label }, model, compute) = (fields.options()?, served.model.clone(), service.compute);
-    Ok(list(service.aside(place, move || model.trace(&text, label.as_deref(), &compute)).await?))
+    let start = move || Tracer::new(&model, &text, label.as_deref(), &compute);
+    Ok(list(service.turns.finish(place, start, Tracer::step).await?))
 }
 
 fn list(entries: impl Serialize) -> Json<Value> {

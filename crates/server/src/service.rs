@@ -5,19 +5,14 @@ use std::time::SystemTime;
 
 use axum::http::StatusCode;
 use inkloom::{ComputeOptions, Error, Model, Result, message};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
+use crate::caps;
 use crate::engine::Engine;
 use crate::error::{ApiError, ApiResult};
-use crate::{ServeOptions, caps};
-
-/// The room that a request takes up. Each part is free again once every clone has let go of it.
-#[derive(Clone)]
-pub struct Place {
-    #[allow(dead_code, reason = "holding it is its use")]
-    pub in_queue: Arc<OwnedSemaphorePermit>,
-    pub for_constraints: Option<Arc<OwnedSemaphorePermit>>,
-}
+use crate::options::ServeOptions;
+use crate::place::Place;
+use crate::turns::Turns;
 
 pub struct Served {
     pub name: String,
@@ -29,9 +24,10 @@ pub struct Service {
     pub models: Vec<Served>,
     pub compute: ComputeOptions,
     pub started: SystemTime,
+    pub turns: Turns,
+    pub large_bodies: Semaphore,
     places: Arc<Semaphore>,
     constrained: Arc<Semaphore>,
-    side_jobs: Arc<Semaphore>,
 }
 
 impl Service {
@@ -43,9 +39,15 @@ impl Service {
             }
             models.push(Served { name, engine: Engine::start(&model, &options.compute)?, model });
         }
-        let [places, constrained, side_jobs] =
-            [options.queue, caps::CONSTRAINED, caps::SIDE_JOBS].map(|count| Arc::new(Semaphore::new(count)));
-        Ok(Self { models, compute: options.compute, started: SystemTime::now(), places, constrained, side_jobs })
+        Ok(Self {
+            models,
+            compute: options.compute,
+            started: SystemTime::now(),
+            turns: Turns::new(options.compute.threads),
+            large_bodies: Semaphore::new(caps::LARGE_BODIES),
+            places: Semaphore::new(options.queue).into(),
+            constrained: Semaphore::new(caps::CONSTRAINED).into(),
+        })
     }
 
     /// An only model needs no name.
@@ -66,21 +68,9 @@ impl Service {
         Ok(Place { in_queue: self.places.clone().try_acquire_owned().map_err(full)?.into(), for_constraints: None })
     }
 
-    pub async fn make_room_for_constraints(&self, place: &mut Place) {
-        place.for_constraints = self.constrained.clone().acquire_owned().await.ok().map(Arc::new);
-    }
-
-    /// Runs `work` where it holds up neither connections nor pools. If the client leaves first, it never starts.
-    pub async fn aside<T: Send + 'static>(
-        &self,
-        place: Place,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> ApiResult<T> {
-        let turn = self.side_jobs.clone().acquire_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || {
-            let _held = (place, turn);
-            work()
-        });
-        Ok(outcome.await.map_err(|_| ApiError::internal())??)
+    /// The same place, with room for one set of compiled constraints.
+    pub async fn with_room_for_constraints(&self, place: &Place) -> Place {
+        let room = self.constrained.clone().acquire_owned().await;
+        Place { in_queue: place.in_queue.clone(), for_constraints: room.ok().map(Arc::new) }
     }
 }

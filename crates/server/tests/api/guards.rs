@@ -34,6 +34,11 @@ fn only_a_loopback_address_does_without_a_key() {
 }
 
 #[test]
+fn debugging_output_hides_the_key() {
+    assert!(!format!("{:?}", ServeOptions { api_key: Some("sesame".into()), ..Default::default() }).contains("sesame"));
+}
+
+#[test]
 fn host_must_name_this_machine() {
     let client = Client::of(ServeOptions::default());
     let status = |path, host| client.send("GET", path, &[("host", host)], "").status;
@@ -96,20 +101,29 @@ fn no_request_names_a_file_or_sets_threads() {
 fn sizes_are_capped() {
     let client = Client::of(ServeOptions::default());
     for (fields, blamed) in [
-        (json!({"max_tokens": caps::LENGTH + 1}), "max_tokens"),
         (json!({"length": caps::LENGTH + 1}), "length"),
         (json!({"min_length": caps::LENGTH + 1}), "min_length"),
         (json!({"prompt": "é".repeat(caps::LENGTH + 1)}), "prompt"),
         (json!({"n": caps::SAMPLES, "temperature": [0, 1], "max_tokens": 1}), "n"),
         (json!({"n": u64::MAX, "temperature": [0, 1]}), "n"),
-        (json!({"n": caps::SAMPLES, "max_tokens": caps::CHARACTERS / caps::SAMPLES + 1}), "n"),
+        (json!({"n": caps::SAMPLES, "length": caps::CHARACTERS / caps::SAMPLES + 1}), "n"),
+        (json!({"n": caps::SAMPLES, "prompt": ["a", "b"], "max_tokens": 1}), "n"),
+        (json!({"prompt": vec!["a"; caps::PROMPTS + 1]}), "prompt"),
         (json!({"n": caps::SAMPLES, "max_tokens": 1, "prompt": "a".repeat(caps::CHARACTERS / caps::SAMPLES)}), "n"),
         // The library chooses a length from this one.
         (json!({"min_length": caps::LENGTH}), "max_tokens"),
     ] {
         assert_eq!(refusal(&client, fields), ("limit_exceeded".into(), blamed.into()));
     }
-    assert_eq!(client.post("/v1/completions", &json!({"user": "a".repeat(20 * caps::BODY_BYTES)})).status, 413);
+    let saying = |bytes, role| json!([{"role": role, "content": "a".repeat(bytes)}, {"role": "user", "content": "a"}]);
+    let last_is_large = json!([{"role": "user", "content": vec![0; caps::FIELD_BYTES]}]);
+    for large in [
+        json!({"user": "a".repeat(caps::FIELD_BYTES)}),
+        json!({"messages": last_is_large}),
+        json!({"messages": saying(caps::BODY_BYTES, "system")}),
+    ] {
+        assert_eq!(client.post("/v1/chat/completions", &large).status, 413);
+    }
 }
 
 #[test]
@@ -118,13 +132,25 @@ fn a_mistake_names_its_field() {
     for (field, value, code) in [
         ("end_with", json!("a"), "unknown_parameter"),
         ("max_tokens", json!("ten"), "invalid_type"),
-        ("top_k", json!(-1), "invalid_type"),
-        ("prompt", json!(["a", "b"]), "invalid_type"),
-        ("frequency_penalty", json!(1), "unsupported_parameter"),
+        ("top_k", json!(-2), "invalid_type"),
+        ("prompt", json!([1, 2]), "invalid_type"),
+        ("prompt", json!([]), "invalid_value"),
+        ("messages", json!([]), "unknown_parameter"),
+        ("endsWith", json!("a"), "unknown_parameter"),
+        ("patern", json!("a"), "unknown_parameter"),
+        ("novell", json!(true), "unknown_parameter"),
+        ("temprature", json!(0), "unknown_parameter"),
+        ("promt", json!("a"), "unknown_parameter"),
+        ("starts_with", json!("a"), "unknown_parameter"),
+        ("guided_regex", json!("a"), "unknown_parameter"),
+        ("tool_choice", json!("required"), "unsupported_parameter"),
+        ("tool_choice", json!({"type": "function", "function": {"name": "look"}}), "unsupported_parameter"),
+        ("logit_bias", json!({"5": 1}), "unsupported_parameter"),
+        ("typical_p", json!(0.5), "unsupported_parameter"),
     ] {
         assert_eq!(refusal(&client, json!({field: value})), (code.into(), field.into()));
     }
-    for field in ["n", "top_k", "no_repeat"] {
+    for field in ["n", "no_repeat"] {
         let reply = client.post("/v1/completions", &json!({"model": "prose", field: 0}));
         assert!(reply.body.contains(&format!("\"{field} must be at least 1")), "{}", reply.body);
     }

@@ -1,5 +1,6 @@
 //! The server as its clients see it, on a loopback port.
 
+mod front_ends;
 mod guards;
 mod samples;
 

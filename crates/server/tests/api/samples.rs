@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{Client, PAIRS, PROSE, STORY, train};
 
 /// The text of each choice of a completion, whole or streamed.
-fn complete(client: &Client, body: &Value) -> Vec<String> {
+pub fn complete(client: &Client, body: &Value) -> Vec<String> {
     let reply = client.post("/v1/completions", body);
     assert_eq!(reply.status, 200, "{}", reply.body);
     let responses = match reply.body.strip_suffix("data: [DONE]\n\n") {
@@ -68,6 +68,14 @@ fn a_query_is_answered_as_the_library_answers_it() {
     let begun = json!({"model": "pairs", "query": "再见", "prompt": "明", "temperature": 0});
     assert_eq!(complete(&client, &begun), ["天见"]);
     assert_eq!(client.post("/v1/completions", &json!({"model": "prose", "query": "再见"})).status, 400);
+}
+
+#[test]
+fn characters_that_the_model_could_not_read_are_reported() {
+    let client = Client::of(ServeOptions::default());
+    let unknown =
+        |prompt| client.post("/v1/completions", &json!({"model": "prose", "prompt": prompt})).json()["unknown"].take();
+    assert_eq!([unknown("The 雪"), unknown("The")], [json!(["雪"]), Value::Null]);
 }
 
 #[test]
