@@ -36,8 +36,38 @@ def test_score_takes_a_string_a_path_or_items(model):
     assert (likely.text, likely.characters) == ("Ashford", 8)
     assert likely.loss < unlikely.loss
     assert model.score(model.fill("Ash_ord"), each=True)[0].characters == 8
-    with pytest.raises(ValueError, match="not every item"):
-        model.score(["Ashford", None], each=True)
+
+
+def test_a_gap_in_a_column_scores_as_none(model):
+    first, second = model.score(["Ashford", "Zzyzx"], each=True)
+    column = pd.Series([None, "Ashford", np.nan, " ", pd.NA, "Zzyzx", ""])
+    assert model.score(column, each=True) == [None, first, None, None, None, second, None]
+    assert model.score([None, ""], each=True) == [None, None]
+
+
+def test_gaps_among_pairs_and_messages_keep_their_places():
+    model = inkloom.train(pairs={"hello": "good day", "good day": "farewell"}, steps=1, hidden=16, progress=False)
+    first, second = model.score([("hello", "good day"), ("good day", "farewell")], each=True)
+    pairs = [("hello", None), ("hello", "good day"), None, (None, "farewell"), ("good day", "farewell")]
+    assert model.score(pairs, each=True) == [None, first, None, None, second]
+    assert model.score(["no tab", "hello\tgood day"], each=True) == [None, first]
+    assert model.score(["hello", "good day", None, "farewell"], each=True, layout="chat") == [first, None, second]
+
+
+@pytest.mark.parametrize(
+    "text", ["a secret\nand another", "a secret " * 500, "a line of text with a secret in its middle"]
+)
+def test_text_in_the_place_of_a_path_is_explained_and_not_repeated(model, text):
+    for call, advice in [
+        (lambda: inkloom.train(text="some text", valid=text), "for `valid`.*save the text to a file"),
+        (lambda: inkloom.train(text), "give the text itself as `text`"),
+        (lambda: model.generate(exclude_file=text), "for `exclude_file`.*save the items to a file"),
+    ]:
+        with pytest.raises((ValueError, FileNotFoundError), match=f"a path was expected.*{advice}") as caught:
+            call()
+        assert "secret" not in str(caught.value)
+    with pytest.raises(TypeError, match="a path was expected for `valid`, not list"):
+        inkloom.train(text="some text", valid=[text])
 
 
 def test_prose_is_scored_whole_or_by_line(prose_model):

@@ -109,25 +109,28 @@ impl Model {
         Ok(pythonize(py, &distributions)?)
     }
 
-    /// The reader's notes, and `(query, text, score)` for each item, or for all together with empty texts.
-    fn score<'py>(
-        &self,
-        py: Python<'py>,
-        source: Source,
-        each: bool,
-        mut keywords: Keywords,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    fn score<'py>(&self, py: Python<'py>, source: Source, mut keywords: Keywords) -> PyResult<Bound<'py, PyAny>> {
         let (model, reading) = (self.model.clone(), keywords.take::<ReadOptions>()?);
         let options: ScoreOptions = keywords.finish()?;
-        let outcome = interruptibly(py, move || {
-            let corpus = source.read(&reading)?;
-            let notes: Vec<_> = corpus.notes().iter().map(ToString::to_string).collect();
-            if !each {
-                return Ok((notes, vec![(String::new(), String::new(), model.score(&corpus, &options)?)]));
+        let score = interruptibly(py, move || model.score(&source.read(&reading)?, &options))?;
+        Ok(pythonize(py, &score)?)
+    }
+
+    /// `(query, text, score)` for each item, and `None` in the place of each gap among items in memory.
+    fn score_each<'py>(&self, py: Python<'py>, source: Source, mut keywords: Keywords) -> PyResult<Bound<'py, PyAny>> {
+        let (model, reading) = (self.model.clone(), keywords.take::<ReadOptions>()?);
+        let options: ScoreOptions = keywords.finish()?;
+        let rows = interruptibly(py, move || {
+            let filled = source.filled_rows(&reading);
+            if let Some(filled) = filled.as_ref().filter(|filled| !filled.contains(&true)) {
+                return Ok(vec![None; filled.len()]);
             }
+            let corpus = source.read(&reading)?;
             let scores = corpus.items().zip(model.score_each(&corpus, &options)?);
-            Ok((notes, scores.map(|(item, score)| (item.query.into(), item.text.into(), score)).collect()))
+            let mut scores = scores.map(|(item, score)| (item.query.to_owned(), item.text.to_owned(), score));
+            let filled = filled.unwrap_or_else(|| vec![true; corpus.len()]);
+            Ok(filled.into_iter().map(|is_filled| if is_filled { scores.next() } else { None }).collect())
         })?;
-        Ok(pythonize(py, &outcome)?)
+        Ok(pythonize(py, &rows)?)
     }
 }

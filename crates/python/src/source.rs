@@ -30,6 +30,14 @@ impl FromPyObject<'_, '_> for Source {
 }
 
 impl Source {
+    /// For items in memory, whether each has all its parts. Reading skips the others.
+    pub fn filled_rows(&self, reading: &ReadOptions) -> Option<Vec<bool>> {
+        let Self::Items(items) = self else { return None };
+        let needs_query = reading.layout.is_some_and(Layout::has_queries);
+        let is_blank = |text: &str| text.trim().is_empty();
+        Some(items.iter().map(|(query, text, _)| !(is_blank(text) || needs_query && is_blank(query))).collect())
+    }
+
     pub fn read(&self, reading: &ReadOptions) -> inkloom::Result<Corpus> {
         match self {
             Self::Files(files) => Corpus::read(files, reading),

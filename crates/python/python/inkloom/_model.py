@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-Scored: TypeAlias = StrPath | Iterable[str | Sample] | Iterable[Iterable[str]]
+Rows: TypeAlias = Iterable[str | Sample | None] | Iterable[Iterable[str | None] | None]
+Scored: TypeAlias = StrPath | Rows
 
 
 def load(path: StrPath) -> Model:
@@ -76,15 +77,22 @@ class Model:
     def score(self, text: Scored, *, each: Literal[False] = False, **options: Unpack[ScoreOptions]) -> Score: ...
 
     @overload
-    def score(self, text: Scored, *, each: Literal[True], **options: Unpack[ScoreOptions]) -> list[ItemScore]: ...
+    def score(  # type: ignore[overload-overlap]  # A string is an iterable too.
+        self, text: StrPath, *, each: Literal[True], **options: Unpack[ScoreOptions]
+    ) -> list[ItemScore]: ...
 
-    def score(self, text: Scored, *, each: bool = False, **options: Unpack[ScoreOptions]) -> Score | list[ItemScore]:
+    @overload
+    def score(self, text: Rows, *, each: Literal[True], **options: Unpack[ScoreOptions]) -> list[ItemScore | None]: ...
+
+    def score(
+        self, text: Scored, *, each: bool = False, **options: Unpack[ScoreOptions]
+    ) -> Score | list[ItemScore] | list[ItemScore | None]:
         """Measures how likely a text is.
 
         Args:
             text: A string, a `pathlib.Path` to read, or an iterable such as `train` takes as `lines` or `pairs`.
-            each: Score every line or item by itself. An iterable gets exactly one score for each of its items,
-                except the message that opens a chat.
+            each: Score every line or item by itself. An iterable gets one result for each of its rows, which is
+                None for an empty or missing one. The first row of a chat gets no result.
             options: The flags of `inkloom score`.
         """
         layout = options["layout"] = options.get("layout") or (
@@ -96,12 +104,10 @@ class Model:
             source = _sources.files(text)
         else:
             source = _sources.lines_or_pairs(text, layout)
-        notes, scores = self._native.score(source, each, plain(options))
         if not each:
-            return Score(**scores[0][2])
-        if len(scores) != len(source.get("items", scores)):
-            raise ValueError(f"not every item has a score ({'; '.join(notes)}); leave those out")
-        return [ItemScore(**score, text=item, query=query) for query, item, score in scores]
+            return Score(**self._native.score(source, plain(options)))
+        rows = self._native.score_each(source, plain(options))
+        return [None if row is None else ItemScore(**row[2], query=row[0], text=row[1]) for row in rows]
 
     def tokenize(self, text: str) -> list[str]:
         """Cuts `text` into the model's tokens. A character that it never saw is a token by itself."""

@@ -1,7 +1,9 @@
 """The keywords' types, for editors and type checkers. The library holds their defaults and limits."""
 
+import errno
 import math
 import os
+import reprlib
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from numbers import Real
@@ -13,6 +15,11 @@ ModelKind: TypeAlias = Literal["lstm", "gru", "window-lstm", "bigru", "gru-conv"
 
 # The library takes these as text, and they may be given as numbers.
 _NAMES = {"column", "query_column", "label_column", "label"}
+# The options that name a file to read, each with what to do if there is only its text.
+_INPUTS = {
+    "valid": "save the text to a file and give its path, or add it to the training text and set `holdout`",
+    "exclude_file": "save the items to a file, one a line, and give its path",
+}
 
 
 class ComputeOptions(TypedDict, total=False):
@@ -105,7 +112,28 @@ def plain(options: Mapping[str, object]) -> dict[str, object]:
     return {name: _plain_value(name, value) for name, value in options.items()}
 
 
+def input_path(value: object, advice: str, name: str | None = None) -> str:
+    """A path to read. Text in its place is refused with `advice`, and is not repeated in the error."""
+    expected = "a path was expected" + (f" for `{name}`" if name else "")
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, str):
+        raise TypeError(f"{expected}, not {type(value).__name__}; {advice}")
+    if value == "-":
+        return value
+    try:
+        os.stat(value)
+    except OSError as error:
+        if "\n" in value or error.errno == errno.ENAMETOOLONG:
+            raise ValueError(f"{expected}, and this looks like text; {advice}") from None
+        if error.errno == errno.ENOENT and " " in value:
+            raise FileNotFoundError(f"{expected}, and there is no file {reprlib.repr(value)}; {advice}") from None
+    return value
+
+
 def _plain_value(name: str, value: object) -> object:
+    if name in _INPUTS and value is not None:
+        return input_path(value, _INPUTS[name], name)
     if name in _NAMES and isinstance(value, Real):
         return str(value)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and pandas columns

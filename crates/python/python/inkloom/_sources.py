@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 from numbers import Number
 from typing import Any, TypeAlias
 
-from ._options import Layout, StrPath
+from ._options import Layout, StrPath, input_path
 from ._results import Sample
 
 Source: TypeAlias = dict[str, Any]
@@ -16,10 +15,8 @@ Source: TypeAlias = dict[str, Any]
 def files(inputs: StrPath | Iterable[StrPath]) -> Source:
     if hasattr(inputs, "ndim"):
         raise TypeError(f"a path was expected, not {type(inputs).__name__}; give a column of items as `lines`")
-    paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    if any("\n" in path for path in paths):
-        raise ValueError("a path was expected, and this has a line break; give the text itself as `text`")
-    return {"files": paths}
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return {"files": [input_path(path, "give the text itself as `text`, or items as `lines`") for path in paths]}
 
 
 def text(content: object) -> Source:
@@ -38,9 +35,12 @@ def lines(values: Iterable[object], labels: Iterable[object] | None, layout: Lay
 
 
 def _turns(messages: list[str]) -> list[tuple[str, str]]:
-    """Each message with the one before. Empty ones stay, so that the reader skips and counts them."""
-    spoken = [message for message in messages if message.strip()]
-    return [*pairwise(spoken), *[("", "")] * (len(messages) - len(spoken))]
+    """Each message but the first, with the last one before it that is not empty."""
+    turns, query = [], ""
+    for message in messages:
+        turns.append((query, message))
+        query = message if message.strip() else query
+    return turns[1:]
 
 
 def _sides(line: str) -> tuple[str, str]:
@@ -75,7 +75,7 @@ def _items(items: list[tuple[str, str]], labels: Iterable[object] | None) -> Sou
 
 
 def _pair(value: object) -> tuple[str, str]:
-    parts = _texts(value, "each pair")
+    parts = ["", ""] if _is_missing(value) else _texts(value, "each pair")
     if len(parts) != 2:
         raise ValueError(f"each pair must be a query and its answer, but one has {len(parts)} parts")
     return parts[0], parts[1]
@@ -87,12 +87,18 @@ def _texts(values: object, name: str) -> list[str]:
     return [value if isinstance(value, str) else _cell_text(value, name) for value in values]
 
 
+def _is_missing(value: object) -> bool:
+    """None, NaN, or one of pandas' marks for a gap."""
+    is_nan = isinstance(value, Number) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
 def _cell_text(value: object, name: str) -> str:
     """A missing value is empty, so that the reader skips and counts it."""
     if isinstance(value, Sample):
         return value.text
-    if value is None or type(value).__name__ == "NAType":
+    if _is_missing(value):
         return ""
     if isinstance(value, Number):
-        return str(value) if value == value else ""
+        return str(value)
     raise TypeError(f"{name} must hold strings, not {type(value).__name__}")
