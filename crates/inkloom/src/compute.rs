@@ -8,7 +8,7 @@ use crate::{Error, Result, limits, message};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
-    /// Narrow numbers wherever they are faster and cost no quality
+    /// 16-bit or 8-bit numbers wherever they are faster and cost no quality
     #[default]
     Auto,
     /// 32-bit floats throughout

@@ -5,6 +5,7 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 use crate::math::{sigmoid, sigmoid_slope, tanh, tanh_slope};
 use crate::view::Row;
 
+/// The equations of a recurrent layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
     /// `c = σ(f) c + σ(i) tanh(g)`, `h = σ(o) tanh(c)`. The gates are `i f g o`, and the state is `h c`.
@@ -14,6 +15,7 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// The width of the gates, in hidden sizes.
     pub const fn gates(self) -> usize {
         match self {
             Self::Lstm => 4,

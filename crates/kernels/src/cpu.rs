@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
+use crate::denormals::flushed;
 use crate::{Element, Format, Isa};
 
 /// Runs kernels. Clones share their threads.
@@ -13,18 +14,20 @@ pub struct Cpu {
     pub(crate) isa: Isa,
     format: Format,
     pool: Option<Arc<ThreadPool>>,
+    /// Whether the tasks of kernels take denormals as zero.
+    flushes: bool,
 }
 
 impl Cpu {
-    /// Computes on the calling thread, in [`Isa::narrow_format`] if `narrow` is set.
-    pub fn new(isa: Isa, narrow: bool) -> Self {
-        Self { isa, format: if narrow { isa.narrow_format() } else { Format::F32 }, pool: None }
+    /// Computes on the calling thread, in [`Isa::fast_format`] if `fast` is set and else in f32.
+    pub fn new(isa: Isa, fast: bool) -> Self {
+        Self { isa, format: if fast { isa.fast_format() } else { Format::F32 }, pool: None, flushes: true }
     }
 
     /// The same, on a pool of its own.
     pub fn with_threads(self, threads: usize) -> Result<Self, ThreadPoolBuildError> {
         let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("inkloom-{index}"));
-        Ok(Self { pool: Some(Arc::new(builder.start_handler(|_| flush_denormals()).build()?)), ..self })
+        Ok(Self { pool: Some(Arc::new(builder.build()?)), ..self })
     }
 
     /// The same, on the calling thread alone.
@@ -38,14 +41,21 @@ impl Cpu {
     }
 
     /// The same, with f32 products and activations.
-    pub fn wide(&self) -> Self {
+    pub fn in_f32(&self) -> Self {
         Self { format: Format::F32, ..self.clone() }
     }
 
+    /// The same, in the default floating-point state: for a kernel whose tasks call a closure from its caller.
+    pub(crate) fn keeping_denormals(&self) -> Self {
+        Self { flushes: false, ..self.clone() }
+    }
+
+    /// The instruction set.
     pub fn isa(&self) -> Isa {
         self.isa
     }
 
+    /// The threads that share a kernel.
     pub fn threads(&self) -> usize {
         self.pool.as_ref().map_or(1, |pool| pool.current_num_threads())
     }
@@ -61,6 +71,8 @@ impl Cpu {
     }
 
     /// Runs `work` on one of the pool's threads, from where kernels start the others soonest.
+    ///
+    /// Like every closure given to this crate, it runs in the default floating-point state.
     pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match &self.pool {
             Some(pool) => pool.install(work),
@@ -76,26 +88,17 @@ impl Cpu {
         }
     }
 
-    /// Calls `task(0)` to `task(count - 1)`, spread over the threads.
+    /// Calls `task(0)` to `task(count - 1)`, spread over the threads. A task must not start further tasks on them.
     pub(crate) fn for_each(&self, count: usize, task: impl Fn(usize) + Send + Sync) {
+        let task = |index| self.run_task(|| task(index));
         match &self.pool {
             Some(pool) if count > 1 => pool.install(|| (0..count).into_par_iter().with_max_len(1).for_each(task)),
             _ => (0..count).for_each(task),
         }
     }
-}
 
-/// Denormals arise late in training and slow it several times over.
-fn flush_denormals() {
-    #[cfg(target_arch = "x86_64")]
-    {
-        const DEFAULT_WITH_FLUSH: u32 = 0x1f80 | 1 << 15 | 1 << 6;
-        // SAFETY: this sets only how the pool's own thread treats denormals, and no code that runs there needs them.
-        unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &DEFAULT_WITH_FLUSH, options(nostack, readonly)) };
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as on x86-64; bit 24 of FPCR is flush-to-zero.
-    unsafe {
-        std::arch::asm!("mrs {0}, fpcr", "orr {0}, {0}, #0x1000000", "msr fpcr, {0}", out(reg) _, options(nostack));
+    /// Runs one task of a kernel on this thread.
+    pub(crate) fn run_task(&self, task: impl FnOnce()) {
+        if self.flushes { flushed(task) } else { task() }
     }
 }

@@ -24,6 +24,7 @@ impl Cpu {
         self.for_rows([to], |rows, [to]| convert(self.isa, from.row_range(rows), to));
     }
 
+    /// `y = 0`.
     pub fn clear(&self, y: ViewMut) {
         self.for_rows([y], |_, [mut y]| y.clear());
     }
@@ -76,7 +77,7 @@ impl Cpu {
             return;
         }
         let (threshold, gain) = ((f64::from(rate) * 2f64.powi(32)) as u32, (1.0 - rate).recip());
-        self.for_rows([x], |rows, [mut x]| {
+        self.keeping_denormals().for_rows([x], |rows, [mut x]| {
             let lines = x.lines;
             vectorized!(self.isa, simd => for (index, row) in rows.enumerate() {
                 let mixed = key(row).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -12,20 +12,20 @@ pub struct Isa {
 }
 
 impl Isa {
-    /// The names that [`Isa::capped`] takes, narrowest first.
+    /// The names that [`Isa::capped`] takes, slowest first.
     pub const NAMES: [&str; 5] = ["baseline", "neon", "avx2", "avx512", "avx512bf16"];
 
-    /// Every instruction set of this machine, narrowest first.
+    /// Every instruction set of this machine, slowest first.
     pub fn available() -> Vec<Self> {
         std::iter::once(Self { level: Level::baseline(), bf16: false }).chain(beyond_baseline()).collect()
     }
 
-    /// The widest instruction set of this machine.
+    /// The fastest instruction set of this machine.
     pub fn best() -> Self {
         *Self::available().last().expect("the baseline is always available")
     }
 
-    /// The widest instruction set that is no wider than `name`, or `None` for an unknown name.
+    /// The fastest instruction set that comes no later than `name`, or `None` for an unknown name.
     pub fn capped(name: &str) -> Option<Self> {
         let rank = |name| Self::NAMES.iter().position(|known| *known == name);
         let cap = rank(name)?;
@@ -33,6 +33,7 @@ impl Isa {
         Some(*available.iter().rfind(|isa| rank(isa.name()) <= Some(cap)).unwrap_or(&available[0]))
     }
 
+    /// One of [`Isa::NAMES`].
     pub fn name(self) -> &'static str {
         match self.level {
             _ if self.bf16 => "avx512bf16",
@@ -47,7 +48,7 @@ impl Isa {
     }
 
     /// The fastest numbers that are precise enough to train with.
-    pub fn narrow_format(self) -> Format {
+    pub fn fast_format(self) -> Format {
         match self.level {
             _ if self.bf16 => Format::Bf16,
             #[cfg(target_arch = "x86_64")]
@@ -61,6 +62,8 @@ impl Isa {
 fn beyond_baseline() -> Vec<Isa> {
     let detected = Level::new();
     let avx2 = detected.as_avx2().map(|simd| Isa { level: Level::Avx2(simd), bf16: false });
+    // The token stands for all of Ice Lake's features, RDSEED among them, and its code is compiled with all of them on.
+    // So where Linux hides RDSEED, as on a Zen 5 without its microcode fix, there is no sound way to make one.
     let avx512 = detected.as_avx512().map(|simd| Isa { level: Level::Avx512(simd), bf16: false });
     // Intel's bf16 products are slower than its f32 ones, so int16 serves there. Only AMD has SSE4a.
     let has_fast_bf16 = is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a");

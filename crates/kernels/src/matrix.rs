@@ -27,6 +27,7 @@ impl Default for Matrix {
 }
 
 impl Matrix {
+    /// `width` is a multiple of [`LANES`].
     pub fn zeros(rows: usize, width: usize, element: Element) -> Self {
         let mut matrix = Self { lines: Vec::new(), rows, width, element };
         matrix.resize(rows, width, element);
@@ -48,10 +49,12 @@ impl Matrix {
         ((self.width / LANES * self.element.words_per_line()).div_ceil(LANES) | 1) * LANES
     }
 
+    /// All of it, to read.
     pub fn view(&self) -> View<'_> {
         View::new(bytemuck::cast_slice(&self.lines), self.rows, self.width, self.stride(), self.element)
     }
 
+    /// All of it, to write.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
         let stride = self.stride();
         ViewMut::new(bytemuck::cast_slice_mut(&mut self.lines), self.rows, self.width, stride, self.element)
@@ -70,12 +73,16 @@ pub(crate) fn with_scratch<T>(rows: usize, width: usize, element: Element, work:
 /// A matrix's place in a [`Buffer`]: `rows * width` values from `offset` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
+    /// The index of its first value.
     pub offset: usize,
+    /// The number of rows, which follow each other without gaps.
     pub rows: usize,
+    /// A multiple of [`LANES`].
     pub width: usize,
 }
 
 impl Region {
+    /// The indices of its values.
     pub fn range(self) -> std::ops::Range<usize> {
         self.offset..self.offset + self.rows * self.width
     }
@@ -86,14 +93,17 @@ impl Region {
 pub struct Buffer(Vec<Line>);
 
 impl Buffer {
+    /// Room for `len` values, rounded up to whole lines.
     pub fn zeros(len: usize) -> Self {
         Self(vec![Line::zeroed(); len.div_ceil(LANES)])
     }
 
+    /// Every value, padding included.
     pub fn values(&self) -> &[f32] {
         bytemuck::cast_slice(&self.0)
     }
 
+    /// Every value, to write.
     pub fn values_mut(&mut self) -> &mut [f32] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
@@ -103,23 +113,25 @@ impl Buffer {
         Region { offset: 0, rows: self.0.len(), width: LANES }
     }
 
+    /// One matrix, to read.
     pub fn view(&self, region: Region) -> View<'_> {
         let words = bytemuck::cast_slice(&self.values()[region.range()]);
         View::new(words, region.rows, region.width, region.width, Element::F32)
     }
 
+    /// One matrix, to write.
     pub fn view_mut(&mut self, region: Region) -> ViewMut<'_> {
-        Self::shaped(&mut self.values_mut()[region.range()], region)
+        Self::view_of(&mut self.values_mut()[region.range()], region)
     }
 
     /// A matrix and, optionally, another that does not overlap it.
     pub fn pair_mut(&mut self, first: Region, second: Option<Region>) -> (ViewMut<'_>, Option<ViewMut<'_>>) {
         let Some(second) = second else { return (self.view_mut(first), None) };
         let [a, b] = self.values_mut().get_disjoint_mut([first.range(), second.range()]).expect("disjoint regions");
-        (Self::shaped(a, first), Some(Self::shaped(b, second)))
+        (Self::view_of(a, first), Some(Self::view_of(b, second)))
     }
 
-    fn shaped(values: &mut [f32], region: Region) -> ViewMut<'_> {
+    fn view_of(values: &mut [f32], region: Region) -> ViewMut<'_> {
         ViewMut::new(bytemuck::cast_slice_mut(values), region.rows, region.width, region.width, Element::F32)
     }
 }

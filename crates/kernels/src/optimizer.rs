@@ -5,11 +5,16 @@ use fearless_simd::{f32x16, prelude::*};
 use crate::isa::vectorized;
 use crate::{Cpu, ViewMut};
 
+/// The settings of one step of Adam with decoupled weight decay.
 #[derive(Clone, Copy, Debug)]
 pub struct AdamW {
+    /// The learning rate.
     pub rate: f32,
+    /// The decay of the mean, and of the mean square.
     pub betas: (f32, f32),
+    /// Keeps the divisor above zero.
     pub epsilon: f32,
+    /// The share by which weights shrink in a step, at a rate of 1.
     pub weight_decay: f32,
     /// Counted from 1.
     pub step: u64,
@@ -18,9 +23,13 @@ pub struct AdamW {
 /// Keras's form, with epsilon inside the root.
 #[derive(Clone, Copy, Debug)]
 pub struct RmsProp {
+    /// The learning rate.
     pub rate: f32,
+    /// The decay of the mean square.
     pub rho: f32,
+    /// Keeps the divisor above zero.
     pub epsilon: f32,
+    /// The share by which weights shrink in a step, at a rate of 1.
     pub weight_decay: f32,
 }
 

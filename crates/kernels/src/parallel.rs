@@ -67,7 +67,11 @@ impl Cpu {
         task: impl Fn(Range<usize>, [ViewMut; N]) + Send + Sync,
     ) {
         let (rows, lines) = (outputs[0].rows, outputs[0].lines);
-        if rows * lines < LINES_WORTH_A_THREAD { task(0..rows, outputs) } else { self.for_blocks(rows, outputs, task) }
+        if rows * lines < LINES_WORTH_A_THREAD {
+            self.run_task(|| task(0..rows, outputs))
+        } else {
+            self.for_blocks(rows, outputs, task)
+        }
     }
 
     /// Cuts a matrix into ranges of columns, for a loop that reads `source_rows` rows as wide as it.

@@ -10,8 +10,9 @@ use crate::product::{TASK_ROWS, affine};
 use crate::{Cell, Cpu, Element, LANES, Matrix, Packed, View, ViewMut, Write};
 
 /// The positions that a layer runs over. Position `step * batch + row` is that row of every time-major matrix.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Sequence<'a> {
+    /// The rows of one step.
     pub batch: usize,
     /// For each turn and row, whether the state is zeroed before it. A reversed pass reads these from the first too.
     pub fresh: &'a [bool],
@@ -20,6 +21,7 @@ pub struct Sequence<'a> {
 }
 
 impl Sequence<'_> {
+    /// The number of time steps.
     pub fn steps(&self) -> usize {
         self.fresh.len() / self.batch
     }
@@ -36,9 +38,11 @@ impl Sequence<'_> {
 }
 
 /// The input's part of the gates, as a row of `table` for each position.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Lookup<'a> {
+    /// `[entries, gates * hidden]`.
     pub table: View<'a>,
+    /// An entry for each position.
     pub index: &'a [u32],
 }
 
@@ -53,6 +57,7 @@ pub struct Tape {
 }
 
 impl Tape {
+    /// An empty tape, for a layer of `hidden` units.
     pub fn new(cell: Cell, hidden: usize) -> Self {
         Self { cell, hidden, gates: Matrix::default(), memo: Matrix::default(), previous: Matrix::default() }
     }

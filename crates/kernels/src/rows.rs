@@ -26,7 +26,7 @@ impl Cpu {
     ) {
         let lines = y.lines;
         assert!(table.lines.is_multiple_of(lines));
-        self.for_rows([y], |rows, [mut y]| {
+        self.keeping_denormals().for_rows([y], |rows, [mut y]| {
             vectorized!(self.isa, simd => for (local, row) in rows.clone().enumerate() {
                 for part in 0..table.lines / lines {
                     table.prefetch(index((row + AHEAD).min(rows.end - 1), part), part * lines..(part + 1) * lines);
@@ -51,7 +51,7 @@ impl Cpu {
     /// `d_table[index(n, part)][part] += d_y[n]`, in the order of `n`.
     pub fn scatter_parts(&self, d_y: View, index: impl Fn(usize, usize) -> usize + Send + Sync, d_table: ViewMut) {
         assert!(d_table.lines.is_multiple_of(d_y.lines));
-        self.for_columns(d_y.rows, d_table, |columns, mut d_table| {
+        self.keeping_denormals().for_columns(d_y.rows, d_table, |columns, mut d_table| {
             let (first, end) = (columns.start / LANES, columns.end / LANES);
             let parts = first / d_y.lines..end.div_ceil(d_y.lines);
             vectorized!(self.isa, simd => for row in 0..d_y.rows {

@@ -9,17 +9,22 @@ use crate::product::{TASK_ROWS, affine};
 use crate::{Cpu, Element, Isa, LANES, Packed, View, ViewMut, Write};
 
 /// An output layer, of whose padded outputs the first `classes` are real.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Classifier<'a> {
+    /// `[inputs, outputs]`.
     pub weights: &'a Packed,
+    /// `[1, outputs]`.
     pub bias: View<'a>,
+    /// The outputs that are not padding.
     pub classes: usize,
 }
 
 /// What turns logits into probabilities: `p = exp(logit - largest) / sum`.
 #[derive(Clone, Copy, Debug)]
 pub struct Normalizer {
+    /// The largest logit.
     pub largest: f32,
+    /// The sum of `exp(logit - largest)`.
     pub sum: f32,
 }
 

@@ -10,11 +10,14 @@ use crate::LANES;
 /// How a matrix stores its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
+    /// Single precision.
     F32,
+    /// The upper half of an f32.
     Bf16,
 }
 
 impl Element {
+    /// The size of one value.
     pub const fn bytes(self) -> usize {
         self.words_per_line() * size_of::<u32>() / LANES
     }
@@ -28,9 +31,9 @@ impl Element {
     }
 }
 
-/// Where a rectangle lies. Every row of it is inside one live allocation.
-#[derive(Clone, Copy)]
-pub struct Shape {
+/// Where a rectangle lies, as a [`View`] and a [`ViewMut`] both tell it. Every row of it is inside one live allocation.
+#[derive(Clone, Copy, Debug)]
+pub struct RawView {
     pub(crate) start: *mut u32,
     pub(crate) rows: usize,
     pub(crate) lines: usize,
@@ -39,17 +42,19 @@ pub struct Shape {
     pub(crate) element: Element,
 }
 
-// SAFETY: a shape only describes memory; the views around it carry the borrow.
-unsafe impl Send for Shape {}
+// SAFETY: a raw view only describes memory; the views around it carry the borrow.
+unsafe impl Send for RawView {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Shape {}
+unsafe impl Sync for RawView {}
 
-impl Shape {
+impl RawView {
+    /// The number of rows.
     #[inline(always)]
     pub fn rows(&self) -> usize {
         self.rows
     }
 
+    /// The values in a row.
     #[inline(always)]
     pub fn width(&self) -> usize {
         self.lines * LANES
@@ -57,7 +62,8 @@ impl Shape {
 
     #[inline(always)]
     pub(crate) fn block(self, rows: Range<usize>, lines: Range<usize>) -> Self {
-        assert!(rows.start <= rows.end && rows.end <= self.rows && lines.start <= lines.end && lines.end <= self.lines);
+        assert!(rows.start <= rows.end && rows.end <= self.rows, "the rows lie outside the view");
+        assert!(lines.start <= lines.end && lines.end <= self.lines, "the columns lie outside the view");
         let start = self.start.wrapping_add(rows.start * self.stride + lines.start * self.element.words_per_line());
         Self { start, rows: rows.len(), lines: lines.len(), ..self }
     }
@@ -78,63 +84,67 @@ impl Shape {
 
     #[inline(always)]
     fn row_words(&self, row: usize) -> *mut [u32] {
-        assert!(row < self.rows);
+        assert!(row < self.rows, "the row lies outside the view");
         let words = self.lines * self.element.words_per_line();
         std::ptr::slice_from_raw_parts_mut(self.start.wrapping_add(row * self.stride), words)
     }
 }
 
 fn lines_of(columns: Range<usize>) -> Range<usize> {
-    assert!(columns.start.is_multiple_of(LANES) && columns.end.is_multiple_of(LANES));
+    assert!(columns.start.is_multiple_of(LANES) && columns.end.is_multiple_of(LANES), "columns come in whole lines");
     columns.start / LANES..columns.end / LANES
 }
 
 /// A rectangle to read.
-#[derive(Clone, Copy)]
-pub struct View<'a>(Shape, PhantomData<&'a [u32]>);
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a>(RawView, PhantomData<&'a [u32]>);
 
 /// A rectangle to read and write.
-pub struct ViewMut<'a>(Shape, PhantomData<&'a mut [u32]>);
+#[derive(Debug)]
+pub struct ViewMut<'a>(RawView, PhantomData<&'a mut [u32]>);
 
 impl Deref for View<'_> {
-    type Target = Shape;
+    type Target = RawView;
     #[inline(always)]
-    fn deref(&self) -> &Shape {
+    fn deref(&self) -> &RawView {
         &self.0
     }
 }
 
 impl Deref for ViewMut<'_> {
-    type Target = Shape;
+    type Target = RawView;
     #[inline(always)]
-    fn deref(&self) -> &Shape {
+    fn deref(&self) -> &RawView {
         &self.0
     }
 }
 
 /// Checks that the rows lie inside `len` words and do not overlap.
-fn shape(start: *mut u32, len: usize, rows: usize, width: usize, stride: usize, element: Element) -> Shape {
+fn raw_view(start: *mut u32, len: usize, rows: usize, width: usize, stride: usize, element: Element) -> RawView {
     let lines = lines_of(0..width).end;
-    assert!(lines * element.words_per_line() <= stride && rows.checked_mul(stride).is_some_and(|words| words <= len));
-    Shape { start, rows, lines, stride, element }
+    assert!(lines * element.words_per_line() <= stride, "the rows overlap");
+    assert!(rows.checked_mul(stride).is_some_and(|words| words <= len), "the rows lie outside the memory");
+    RawView { start, rows, lines, stride, element }
 }
 
 impl<'a> View<'a> {
     pub(crate) fn new(words: &'a [u32], rows: usize, width: usize, stride: usize, element: Element) -> Self {
-        Self(shape(words.as_ptr().cast_mut(), words.len(), rows, width, stride, element), PhantomData)
+        Self(raw_view(words.as_ptr().cast_mut(), words.len(), rows, width, stride, element), PhantomData)
     }
 
+    /// Only these rows.
     pub fn row_range(self, rows: Range<usize>) -> Self {
         Self(self.0.block(rows, 0..self.lines), PhantomData)
     }
 
+    /// Only these columns, which begin and end at multiples of [`LANES`].
     pub fn columns(self, columns: Range<usize>) -> Self {
         Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData)
     }
 
     /// One row of an f32 matrix.
     pub fn values(self, row: usize) -> &'a [f32] {
-        assert_eq!(self.element, Element::F32);
+        assert_eq!(self.element, Element::F32, "only f32 rows are slices of values");
         bytemuck::cast_slice(self.row(row).words)
     }
 
@@ -147,7 +157,7 @@ impl<'a> View<'a> {
 
 impl<'a> ViewMut<'a> {
     pub(crate) fn new(words: &'a mut [u32], rows: usize, width: usize, stride: usize, element: Element) -> Self {
-        Self(shape(words.as_mut_ptr(), words.len(), rows, width, stride, element), PhantomData)
+        Self(raw_view(words.as_mut_ptr(), words.len(), rows, width, stride, element), PhantomData)
     }
 
     /// A part of this view that one thread may write while others write other parts.
@@ -159,29 +169,34 @@ impl<'a> ViewMut<'a> {
         ViewMut(self.0.block(rows, lines), PhantomData)
     }
 
+    /// The same rectangle, to read.
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
         View(self.0, PhantomData)
     }
 
+    /// The same rectangle, lent for a shorter time.
     pub fn reborrow(&mut self) -> ViewMut<'_> {
         ViewMut(self.0, PhantomData)
     }
 
+    /// Only these rows.
     pub fn row_range(self, rows: Range<usize>) -> Self {
         Self(self.0.block(rows, 0..self.lines), PhantomData)
     }
 
+    /// Only these columns, which begin and end at multiples of [`LANES`].
     pub fn columns(self, columns: Range<usize>) -> Self {
         Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData)
     }
 
     /// One row of an f32 matrix.
     pub fn values_mut(&mut self, row: usize) -> &mut [f32] {
-        assert_eq!(self.element, Element::F32);
+        assert_eq!(self.element, Element::F32, "only f32 rows are slices of values");
         bytemuck::cast_slice_mut(self.row_mut(row).words)
     }
 
+    /// Sets every value to zero, on this thread.
     pub fn clear(&mut self) {
         (0..self.rows).for_each(|row| self.row_mut(row).words.fill(0));
     }
@@ -233,5 +248,22 @@ impl Row<&mut [u32]> {
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, line: usize, values: f32x16<S>) {
         self.store(line, self.load(values.simd, line) + values);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic = "the rows overlap"]
+    fn rows_may_not_overlap() {
+        ViewMut::new(&mut [0; 64], 2, 32, 31, Element::F32);
+    }
+
+    #[test]
+    #[should_panic = "the rows lie outside the memory"]
+    fn rows_may_not_pass_the_end_of_their_memory() {
+        View::new(&[0; 63], 2, 32, 32, Element::F32);
     }
 }

@@ -10,7 +10,7 @@ use crate::train::optimizer::{Optimizer, Update};
 fn processors(f32: f32, bf16: f32) -> impl Iterator<Item = (Cpu, String, f32)> {
     let wide = Isa::available().into_iter().map(|isa| Cpu::new(isa, false));
     let narrow =
-        Isa::available().into_iter().filter(|isa| isa.narrow_format() != Format::F32).map(|isa| Cpu::new(isa, true));
+        Isa::available().into_iter().filter(|isa| isa.fast_format() != Format::F32).map(|isa| Cpu::new(isa, true));
     wide.chain(narrow).map(move |cpu| {
         let name = format!("{} in {:?}", cpu.isa().name(), cpu.format());
         let tolerance = if cpu.element() == Element::F32 { f32 } else { bf16 };

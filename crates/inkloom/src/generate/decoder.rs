@@ -58,7 +58,7 @@ impl Decoder {
     /// With `narrow`, it uses int8 weights if the model was measured to bear them.
     pub fn new(model: &Model, cpu: &Cpu, narrow: bool) -> Self {
         let format = if narrow && model.card().int8 { Format::Int8 } else { cpu.format() };
-        let cpu = if format == Format::Int8 { cpu.wide() } else { cpu.clone() };
+        let cpu = if format == Format::Int8 { cpu.in_f32() } else { cpu.clone() };
         Self { model: model.clone(), cpu, format, network: model.card().network().0, batch: Batch::default() }
     }
 

@@ -43,13 +43,13 @@ impl Conv {
         let mut sums = self.sums.resize(rows, width, Element::F32);
         pass.cpu.gather(pass.values.view(self.bias.region), |_| 0, sums.reborrow(), Write::Set);
         pass.cpu.gather_parts(self.projected.view(), |n, tap| x.row_at(n + tap * batch), sums.reborrow(), Write::Add);
-        pass.cpu.relu_pool(sums.view(), batch, pool, y);
+        pass.cpu.relu_max_pool(sums.view(), batch, pool, y);
     }
 
     /// Sets `d_x`.
     pub fn backward(&mut self, pass: Pass, gradients: &mut Buffer, batch: usize, x: Source, d_y: View, d_x: ViewMut) {
         let width = self.width();
-        pass.cpu.relu_pool_backward(self.sums.view_mut(), batch, self.pool, d_y);
+        pass.cpu.relu_max_pool_backward(self.sums.view_mut(), batch, self.pool, d_y);
         let d_sums = self.sums.view();
         pass.cpu.scatter(d_sums, |_| 0, gradients.view_mut(self.bias.region));
         let mut d_projected = zeroed(pass.cpu, &mut self.d_projected, d_x.rows(), self.taps * width);

@@ -1,4 +1,4 @@
-//! The one instruction in which formats and instruction sets differ: a line of cells times a cell, added to sums.
+//! The one instruction in which formats and instruction sets differ: a line of words times a word, added to sums.
 
 use fearless_simd::{Level, Simd, f32x16, i8x64, i32x16, prelude::*, u32x16};
 
@@ -18,7 +18,7 @@ pub(super) trait Dot: Copy {
 
     /// Calls `work` from a function compiled for this instruction set.
     fn enter(self, work: impl FnOnce());
-    fn splat(self, cell: u32) -> Self::Line;
+    fn splat(self, word: u32) -> Self::Line;
     fn load(self, words: &[u32; LANES]) -> Self::Line;
     fn words(self, line: Self::Line) -> [u32; LANES];
     fn add_product(self, sums: Self::Line, left: Self::Line, right: Self::Line) -> Self::Line;
@@ -40,18 +40,18 @@ pub(super) unsafe fn multiply_as(isa: Isa, format: Format, block: &Block) {
             #[cfg(target_arch = "x86_64")]
             (Format::Bf16, Level::Avx512(_)) if isa.bf16 => multiply(x86::Bf16(()), block),
             #[cfg(target_arch = "x86_64")]
-            (Format::Int16, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniWords, 24>::new(simd), block),
+            (Format::Int16, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt16, 24>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
             (Format::Int16, Level::Avx2(simd)) => multiply(Portable::<_, Int16, 6>::new(simd), block),
             (Format::Bf16 | Format::Int16, _) => panic!("{} has no {format:?} products", isa.name()),
             #[cfg(target_arch = "x86_64")]
             (Format::F32, Level::Avx512(simd)) => multiply(Portable::<_, F32, 24>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
-            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniBytes, 24>::new(simd), block),
+            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt8, 24>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
             (Format::F32, Level::Avx2(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
             #[cfg(target_arch = "x86_64")]
-            (Format::Int8, Level::Avx2(simd)) => multiply(Portable::<_, x86::SignedBytes, 4>::new(simd), block),
+            (Format::Int8, Level::Avx2(simd)) => multiply(Portable::<_, x86::SignedInt8, 4>::new(simd), block),
             #[cfg(target_arch = "aarch64")]
             (Format::F32, Level::Neon(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
             #[cfg(target_arch = "aarch64")]
@@ -107,8 +107,8 @@ impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
     }
 
     #[inline(always)]
-    fn splat(self, cell: u32) -> Self::Line {
-        u32x16::splat(self.0, cell)
+    fn splat(self, word: u32) -> Self::Line {
+        u32x16::splat(self.0, word)
     }
 
     #[inline(always)]
@@ -182,9 +182,9 @@ mod x86 {
     use super::{Dot, LANES, Product};
 
     #[derive(Clone, Copy)]
-    pub struct VnniWords;
+    pub struct VnniInt16;
 
-    impl Product<Avx512> for VnniWords {
+    impl Product<Avx512> for VnniInt16 {
         #[inline(always)]
         fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
             // SAFETY: the `Avx512` token proves VNNI.
@@ -193,9 +193,9 @@ mod x86 {
     }
 
     #[derive(Clone, Copy)]
-    pub struct VnniBytes;
+    pub struct VnniInt8;
 
-    impl Product<Avx512> for VnniBytes {
+    impl Product<Avx512> for VnniInt8 {
         const IS_OFFSET: bool = true;
 
         #[inline(always)]
@@ -207,9 +207,9 @@ mod x86 {
 
     /// AVX2 multiplies unsigned by signed bytes, so the left operand's signs move to the right one.
     #[derive(Clone, Copy)]
-    pub struct SignedBytes;
+    pub struct SignedInt8;
 
-    impl SignedBytes {
+    impl SignedInt8 {
         #[inline(always)]
         fn half(left: u32x8<Avx2>, right: u32x8<Avx2>) -> u32x8<Avx2> {
             // SAFETY: the `Avx2` token proves AVX2.
@@ -221,7 +221,7 @@ mod x86 {
         }
     }
 
-    impl Product<Avx2> for SignedBytes {
+    impl Product<Avx2> for SignedInt8 {
         #[inline(always)]
         fn add(sums: u32x16<Avx2>, left: u32x16<Avx2>, right: u32x16<Avx2>) -> u32x16<Avx2> {
             let (left, (low, high)) = (left.split().0, right.split());
@@ -248,9 +248,9 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn splat(self, cell: u32) -> __m512 {
+        fn splat(self, word: u32) -> __m512 {
             // SAFETY: `self` proves the features.
-            unsafe { _mm512_set1_ps(f32::from_bits(cell)) }
+            unsafe { _mm512_set1_ps(f32::from_bits(word)) }
         }
 
         #[inline(always)]

@@ -12,23 +12,23 @@ use crate::parallel::part;
 use crate::{Cpu, Element, Isa, LANES, View, ViewMut, Write};
 use dot::{left_offset, multiply_as};
 pub use pack::{Format, Packed};
-use pack::{Panels, pack_rows, with_cells};
+use pack::{Panels, pack_rows, with_words};
 use tile::Block;
 
 /// The rows of one task: they and their outputs stay in L2 while the weights go by.
 pub(crate) const TASK_ROWS: usize = 48;
-/// The cells summed in one pass over a tile: four panels of them fill two thirds of L1.
-const PASS_CELLS: usize = 128;
+/// The words summed in one pass over a tile: four panels of them fill two thirds of L1.
+const PASS_WORDS: usize = 128;
 /// The lines of outputs in one task of a weight gradient.
 const TASK_LINES: usize = 8;
 
 impl Cpu {
     /// `y (+)= x * weights + bias`, for `x: [rows, inputs]`, `bias: [1, outputs]` and `y: [rows, outputs]`.
     pub fn product(&self, x: View, weights: &Packed, bias: Option<View>, y: ViewMut, write: Write) {
-        assert_eq!(x.rows, y.rows);
+        assert_eq!((y.rows, y.width()), (x.rows, weights.outputs()), "the output does not fit the operands");
         if y.rows == 1 && y.element == Element::F32 {
             // One row only waits for the weights, which fit the caches of several cores better than one's.
-            return self.for_columns(weights.format.cells(weights.inputs), y, |columns, y| {
+            return self.for_columns(weights.format.words(weights.inputs), y, |columns, y| {
                 let bias = bias.map(|bias| bias.columns(columns.clone()));
                 affine(self.isa, x, weights.outputs_in(columns), bias, y, write);
             });
@@ -52,11 +52,15 @@ impl Cpu {
     ///
     /// Shapes: `d_y: [rows, outputs]`, `x: [rows, inputs]`, `d_weights: [outputs, inputs]`, `d_bias: [1, outputs]`.
     pub fn weight_gradient(&self, d_y: View, x: View, d_weights: ViewMut, d_bias: Option<ViewMut>) {
-        assert_eq!((d_y.rows, d_y.width(), x.lines), (x.rows, d_weights.rows, d_weights.lines));
-        assert_eq!(d_weights.element, Element::F32);
+        assert_eq!(
+            (d_y.rows, d_y.width(), x.lines),
+            (x.rows, d_weights.rows, d_weights.lines),
+            "the operands do not fit each other"
+        );
+        assert_eq!(d_weights.element, Element::F32, "sums are f32");
         let format = if x.element == Element::F32 { Format::F32 } else { self.format() };
-        let panel_width = format.panel_width(PASS_CELLS);
-        let pass_rows = PASS_CELLS * LANES / format.cells(LANES);
+        let panel_width = format.panel_width(PASS_WORDS);
+        let pass_rows = PASS_WORDS * LANES / format.words(LANES);
         let passes = x.rows.div_ceil(pass_rows);
         let rows_of = |pass: usize| pass * pass_rows..x.rows.min((pass + 1) * pass_rows);
 
@@ -86,15 +90,15 @@ impl Cpu {
                             group_rows: LANES,
                             group_stride: left.stride,
                             row_stride: 1,
-                            cell_stride: LANES,
+                            word_stride: LANES,
                             right: right.view().row_range(pass * x.lines..(pass + 1) * x.lines).start,
                             panel_stride: right.stride,
                             out: out.start,
                             out_stride: out.stride,
                             rows: out.rows,
                             lines: out.lines,
-                            depth: format.cells(d_y.rows),
-                            scale_cell: format.cells(d_y.rows),
+                            depth: format.words(d_y.rows),
+                            scale_word: format.words(d_y.rows),
                             write: Write::Add,
                         };
                         // SAFETY: both operands were just packed to this depth, and `out` is this task's own.
@@ -116,27 +120,28 @@ pub(crate) fn affine<'a>(
     write: Write,
 ) {
     let Panels { panels, format, inputs } = weights.into();
-    assert_eq!((x.width(), x.rows, y.lines, y.element), (inputs, y.rows, panels.rows, Element::F32));
-    let depth = format.cells(inputs);
+    assert_eq!((x.width(), x.rows, y.lines), (inputs, y.rows, panels.rows), "the operands do not fit each other");
+    assert_eq!(y.element, Element::F32, "sums are f32");
+    let depth = format.words(inputs);
     // Int8 sums start from a value that only suits the whole depth.
-    let passes = if format == Format::Int8 { 1 } else { (depth / PASS_CELLS).max(1) };
-    with_cells(isa, x, format, left_offset(isa), |left| {
-        for cells in (0..passes).map(|pass| part(depth, passes, pass)) {
+    let passes = if format == Format::Int8 { 1 } else { (depth / PASS_WORDS).max(1) };
+    with_words(isa, x, format, left_offset(isa), |left| {
+        for words in (0..passes).map(|pass| part(depth, passes, pass)) {
             let block = Block {
-                left: left.start.wrapping_add(cells.start),
+                left: left.start.wrapping_add(words.start),
                 group_rows: left.rows,
                 group_stride: 0,
                 row_stride: left.stride,
-                cell_stride: 1,
-                right: panels.start.wrapping_add(cells.start * LANES),
+                word_stride: 1,
+                right: panels.start.wrapping_add(words.start * LANES),
                 panel_stride: panels.stride,
                 out: y.start,
                 out_stride: y.stride,
                 rows: y.rows,
                 lines: y.lines,
-                depth: cells.len(),
-                scale_cell: depth - cells.start,
-                write: if cells.start == 0 { write } else { Write::Add },
+                depth: words.len(),
+                scale_word: depth - words.start,
+                write: if words.start == 0 { write } else { Write::Add },
             };
             // SAFETY: the shapes were checked above, and `y` is borrowed exclusively.
             unsafe { multiply_as(isa, format, &block) };
@@ -149,5 +154,30 @@ pub(crate) fn affine<'a>(
                 y.add(line, bias.row(0).load(simd, line));
             }
         });
+    }
+}
+
+/// Public kernels check these first, so only a new kernel could get them wrong.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Matrix;
+
+    fn multiply_into(mut y: Matrix) {
+        let (x, mut weights) = (Matrix::zeros(LANES, LANES, Element::F32), Packed::default());
+        Cpu::new(Isa::best(), false).pack(x.view(), Format::F32, &mut weights);
+        affine(Isa::best(), x.view(), &weights, None, y.view_mut(), Write::Set);
+    }
+
+    #[test]
+    #[should_panic = "sums are f32"]
+    fn sums_do_not_fit_a_bf16_output() {
+        multiply_into(Matrix::zeros(LANES, LANES, Element::Bf16));
+    }
+
+    #[test]
+    #[should_panic = "the operands do not fit each other"]
+    fn an_output_has_no_more_rows_than_its_input() {
+        multiply_into(Matrix::zeros(LANES + 1, LANES, Element::F32));
     }
 }

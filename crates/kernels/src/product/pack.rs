@@ -1,4 +1,4 @@
-//! Laying operands out as cells, in the order that the microkernel reads them.
+//! Laying operands out as words, in the order that the microkernel reads them.
 
 use bytemuck::Zeroable;
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
@@ -14,16 +14,20 @@ use crate::{Cpu, Element, Isa, LANES, Matrix, View, ViewMut, padded};
 /// The numbers that a product multiplies. Integers have one scale for each row of the input, and one for each output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
+    /// Single precision.
     #[default]
     F32,
+    /// The upper half of an f32, summed in f32.
     Bf16,
+    /// Scaled by the length of a vector, so that no sum overflows.
     Int16,
+    /// Scaled by the largest value of a vector.
     Int8,
 }
 
 impl Format {
-    /// The cells that hold `count` values.
-    pub(super) fn cells(self, count: usize) -> usize {
+    /// The words that hold `count` values.
+    pub(super) fn words(self, count: usize) -> usize {
         match self {
             Self::F32 => count,
             Self::Bf16 | Self::Int16 => count.div_ceil(2),
@@ -35,13 +39,13 @@ impl Format {
         matches!(self, Self::Int16 | Self::Int8)
     }
 
-    /// The width of a panel that is `cells` deep. Integers add a line of scales, and int8 one of [`offset_undone`].
-    pub(super) fn panel_width(self, cells: usize) -> usize {
-        (cells + usize::from(self.is_integer()) + usize::from(self == Self::Int8)) * LANES
+    /// The width of a panel that is `words` deep. Integers add a line of scales, and int8 one of [`offset_undone`].
+    pub(super) fn panel_width(self, words: usize) -> usize {
+        (words + usize::from(self.is_integer()) + usize::from(self == Self::Int8)) * LANES
     }
 }
 
-/// The right operand of a product, `[inputs, outputs]`, as one panel of cells for each line of outputs.
+/// The right operand of a product, `[inputs, outputs]`, as one panel of words for each line of outputs.
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
     /// A panel a row.
@@ -69,14 +73,15 @@ impl Packed {
         Panels { panels, format: self.format, inputs: self.inputs }
     }
 
+    /// The width of a product with it.
     pub fn outputs(&self) -> usize {
         self.panels.view().rows * LANES
     }
 
     fn resize(&mut self, inputs: usize, outputs: usize, format: Format) -> ViewMut<'_> {
-        assert!(outputs.is_multiple_of(LANES));
+        assert!(outputs.is_multiple_of(LANES), "outputs come in whole lines");
         (self.inputs, self.format) = (inputs, format);
-        self.panels.resize(outputs / LANES, format.panel_width(format.cells(inputs)), Element::F32)
+        self.panels.resize(outputs / LANES, format.panel_width(format.words(inputs)), Element::F32)
     }
 }
 
@@ -90,17 +95,17 @@ impl Cpu {
 
     /// Packs `[outputs, inputs]` weights, for the product `x * weights^T`.
     pub fn pack_transposed(&self, weights: View, format: Format, packed: &mut Packed) {
-        let depth = format.cells(weights.width());
+        let depth = format.words(weights.width());
         self.for_rows([packed.resize(weights.width(), weights.rows, format)], |lines, [mut panels]| {
             for (index, line) in lines.enumerate() {
                 let panel = panels.row_mut(index).words.as_chunks_mut().0;
-                with_cells(self.isa, weights.row_range(line * LANES..(line + 1) * LANES), format, 0, |cells| {
-                    vectorized!(self.isa, simd => transpose(simd, cells, &mut panel[..depth]));
+                with_words(self.isa, weights.row_range(line * LANES..(line + 1) * LANES), format, 0, |words| {
+                    vectorized!(self.isa, simd => transpose(simd, words, &mut panel[..depth]));
                     if format.is_integer() {
-                        panel[depth] = std::array::from_fn(|row| cells.row(row).words[depth]);
+                        panel[depth] = std::array::from_fn(|row| words.row(row).words[depth]);
                     }
                     if format == Format::Int8 {
-                        panel[depth + 1] = std::array::from_fn(|row| offset_undone(&cells.row(row).words[..depth]));
+                        panel[depth + 1] = std::array::from_fn(|row| offset_undone(&words.row(row).words[..depth]));
                     }
                 });
             }
@@ -108,16 +113,16 @@ impl Cpu {
     }
 }
 
-/// What a sum over these int8 cells starts from, if the left operand is offset.
-fn offset_undone(cells: &[u32]) -> u32 {
-    let sum: i32 = bytemuck::cast_slice::<_, i8>(cells).iter().map(|&value| i32::from(value)).sum();
+/// What a sum over these int8 words starts from, if the left operand is offset.
+fn offset_undone(words: &[u32]) -> u32 {
+    let sum: i32 = bytemuck::cast_slice::<_, i8>(words).iter().map(|&value| i32::from(value)).sum();
     (-UNSIGNED_OFFSET * sum).cast_unsigned()
 }
 
 /// Packs a matrix whose rows are the summed dimension, a panel to each row of `panels`, and adds its rows to `sums`.
 pub(super) fn pack_rows(isa: Isa, source: View, format: Format, mut panels: ViewMut, mut sums: Option<ViewMut>) {
     assert_ne!(format, Format::Int8, "int8 weights are packed by output");
-    let depth = format.cells(source.rows);
+    let depth = format.words(source.rows);
     vectorized!(isa, simd => for line in 0..source.lines {
         let (mut panel, zero) = (panels.row_mut(line), f32x16::splat(simd, 0.0));
         let (mut sum, mut gain) = (zero, zero);
@@ -131,20 +136,20 @@ pub(super) fn pack_rows(isa: Isa, source: View, format: Format, mut panels: View
             panel.store(depth, scale);
             gain = scale.recip();
         }
-        for cell in 0..depth {
+        for word in 0..depth {
             if format == Format::F32 {
-                let values = source.row(cell).load(simd, line);
+                let values = source.row(word).load(simd, line);
                 sum += values;
-                panel.store(cell, values);
+                panel.store(word, values);
             } else {
-                let even = source.row(2 * cell).load(simd, line);
-                let odd = if 2 * cell + 1 == source.rows { zero } else { source.row(2 * cell + 1).load(simd, line) };
+                let even = source.row(2 * word).load(simd, line);
+                let odd = if 2 * word + 1 == source.rows { zero } else { source.row(2 * word + 1).load(simd, line) };
                 sum += even + odd;
                 let pairs = match format {
                     Format::Int16 => int16_bits(even, gain) & 0xffff | int16_bits(odd, gain) << 16,
                     _ => (even.to_bits() + BF16_ROUNDING) >> 16 | (odd.to_bits() + BF16_ROUNDING) & 0xffff_0000,
                 };
-                panel.store(cell, f32x16::from_bits(pairs));
+                panel.store(word, f32x16::from_bits(pairs));
             }
         }
         if let Some(sums) = &mut sums {
@@ -153,35 +158,35 @@ pub(super) fn pack_rows(isa: Isa, source: View, format: Format, mut panels: View
     });
 }
 
-/// Lends the rows of `source` as cells of `format`. Integers are followed by their scale, and int8 get `offset` added.
-pub(super) fn with_cells(isa: Isa, source: View, format: Format, offset: i32, work: impl FnOnce(View)) {
+/// Lends the rows of `source` as words of `format`. Integers are followed by their scale, and int8 get `offset` added.
+pub(super) fn with_words(isa: Isa, source: View, format: Format, offset: i32, work: impl FnOnce(View)) {
     let (width, element) = match (format, source.element) {
         (Format::F32, Element::F32) | (Format::Bf16, Element::Bf16) => return work(source),
         (Format::F32, _) => (source.width(), Element::F32),
         (Format::Bf16, _) => (source.width(), Element::Bf16),
-        _ => (padded(format.cells(source.width()) + 1), Element::F32),
+        _ => (padded(format.words(source.width()) + 1), Element::F32),
     };
-    with_scratch(source.rows, width, element, |mut cells| {
+    with_scratch(source.rows, width, element, |mut words| {
         match format.is_integer() {
-            true => quantize(isa, source, format, offset, cells.reborrow()),
-            false => convert(isa, source, cells.reborrow()),
+            true => quantize(isa, source, format, offset, words.reborrow()),
+            false => convert(isa, source, words.reborrow()),
         }
-        work(cells.view());
+        work(words.view());
     });
 }
 
-/// Turns 16 rows of cells into a panel.
+/// Turns 16 rows of words into a panel.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, cells: View, panel: &mut [[u32; LANES]]) {
+fn transpose<S: Simd>(simd: S, words: View, panel: &mut [[u32; LANES]]) {
     for (square, panel) in panel.chunks_mut(LANES).enumerate() {
         let mut lines = [u32x16::splat(simd, 0); LANES];
         for (row, line) in lines.iter_mut().enumerate() {
-            let words = &cells.row(row).words[square * LANES..];
-            *line = match words.first_chunk() {
+            let rest = &words.row(row).words[square * LANES..];
+            *line = match rest.first_chunk() {
                 Some(whole) => u32x16::load_array_ref(simd, whole),
                 None => {
                     let mut short = Line::zeroed().0;
-                    short[..words.len()].copy_from_slice(words);
+                    short[..rest.len()].copy_from_slice(rest);
                     u32x16::load_array(simd, short)
                 }
             };
@@ -193,8 +198,8 @@ fn transpose<S: Simd>(simd: S, cells: View, panel: &mut [[u32; LANES]]) {
                 (lines[2 * row], lines[2 * row + 1]) = before[row].interleave(before[row + LANES / 2]);
             }
         }
-        for (cells, line) in panel.iter_mut().zip(&lines) {
-            *cells = line.to_array();
+        for (words, line) in panel.iter_mut().zip(&lines) {
+            *words = line.to_array();
         }
     }
 }

@@ -23,10 +23,10 @@ pub(super) fn int16_bits<S: Simd>(values: f32x16<S>, gain: f32x16<S>) -> u32x16<
     values.mul_add(gain, ROUNDER).to_bits()
 }
 
-/// Writes each row as integer cells, and its scale after them.
-pub(super) fn quantize(isa: Isa, source: View, format: Format, offset: i32, mut cells: ViewMut) {
+/// Writes each row as integer words, and its scale after them.
+pub(super) fn quantize(isa: Isa, source: View, format: Format, offset: i32, mut quantized: ViewMut) {
     vectorized!(isa, simd => for row in 0..source.rows {
-        let (words, rest) = cells.row_mut(row).words.split_at_mut(format.cells(source.width()));
+        let (words, rest) = quantized.row_mut(row).words.split_at_mut(format.words(source.width()));
         let scale = match format {
             Format::Int16 => to_int16(simd, source.row(row), words.as_chunks_mut().0),
             _ => to_int8(simd, source.row(row), offset, bytemuck::cast_slice_mut(words).as_chunks_mut().0),

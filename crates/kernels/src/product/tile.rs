@@ -1,6 +1,6 @@
 //! The microkernel: a few rows times a few lines, summed in registers.
 //!
-//! Operands are sequences of 32-bit *cells*, each holding one f32, two bf16 or int16, or four int8 that are
+//! Operands are sequences of 32-bit *words*, each holding one f32, two bf16 or int16, or four int8 that are
 //! consecutive in the summed dimension. That makes the loops below the same for every format; only [`Dot`] differs.
 
 use super::dot::Dot;
@@ -13,13 +13,13 @@ const MOST_LINES: usize = 4;
 /// `out[rows, lines] (+)= left[rows, depth] * right[depth, lines]`, with strides in words.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
-    /// Cell `k` of row `i` is at `i / group_rows * group_stride + i % group_rows * row_stride + k * cell_stride`.
+    /// Word `k` of row `i` is at `i / group_rows * group_stride + i % group_rows * row_stride + k * word_stride`.
     pub left: *const u32,
     pub group_rows: usize,
     pub group_stride: usize,
     pub row_stride: usize,
-    pub cell_stride: usize,
-    /// The 16 cells `k` of line `j` are at `j * panel_stride + k * LANES`.
+    pub word_stride: usize,
+    /// The 16 words `k` of line `j` are at `j * panel_stride + k * LANES`.
     pub right: *const u32,
     pub panel_stride: usize,
     pub out: *mut u32,
@@ -27,8 +27,8 @@ pub(super) struct Block {
     pub rows: usize,
     pub lines: usize,
     pub depth: usize,
-    /// For integers, the cell of either operand that holds its scale. For int8, the right one's next undoes an offset.
-    pub scale_cell: usize,
+    /// For integers, the word of either operand that holds its scale. For int8, the right one's next undoes an offset.
+    pub scale_word: usize,
     pub write: Write,
 }
 
@@ -85,24 +85,24 @@ unsafe fn sum_tile<D: Dot, const ROWS: usize, const LINES: usize>(dot: D, tile: 
     // SAFETY: every offset is within the sizes and strides that the caller vouches for.
     unsafe {
         let out = |row: usize, line: usize| tile.out.add(row * tile.out_stride + line * LANES).cast::<[u32; LANES]>();
-        let left = |row: usize, cell: usize| *tile.left.add(row * tile.row_stride + cell * tile.cell_stride);
-        let right = |line: usize, cell: usize| &*tile.right.add(line * tile.panel_stride + cell * LANES).cast();
+        let left = |row: usize, word: usize| *tile.left.add(row * tile.row_stride + word * tile.word_stride);
+        let right = |line: usize, word: usize| &*tile.right.add(line * tile.panel_stride + word * LANES).cast();
         let mut sums = [[dot.splat(0); LINES]; ROWS];
         if D::IS_OFFSET || !D::IS_INTEGER && tile.write == Write::Add {
             for row in 0..ROWS {
                 for line in 0..LINES {
-                    let start = if D::IS_OFFSET { right(line, tile.scale_cell + 1) } else { &*out(row, line) };
+                    let start = if D::IS_OFFSET { right(line, tile.scale_word + 1) } else { &*out(row, line) };
                     sums[row][line] = dot.load(start);
                 }
             }
         }
-        for cell in 0..tile.depth {
+        for word in 0..tile.depth {
             let mut lines = [dot.splat(0); LINES];
             for line in 0..LINES {
-                lines[line] = dot.load(right(line, cell));
+                lines[line] = dot.load(right(line, word));
             }
             for row in 0..ROWS {
-                let left = dot.splat(left(row, cell));
+                let left = dot.splat(left(row, word));
                 for line in 0..LINES {
                     sums[row][line] = dot.add_product(sums[row][line], left, lines[line]);
                 }
@@ -113,7 +113,7 @@ unsafe fn sum_tile<D: Dot, const ROWS: usize, const LINES: usize>(dot: D, tile: 
                 let mut values = sums[row][line];
                 if D::IS_INTEGER {
                     let old = if tile.write == Write::Add { dot.load(&*out(row, line)) } else { dot.splat(0) };
-                    let scales = [dot.splat(left(row, tile.scale_cell)), dot.load(right(line, tile.scale_cell))];
+                    let scales = [dot.splat(left(row, tile.scale_word)), dot.load(right(line, tile.scale_word))];
                     values = dot.add_scaled(old, values, scales);
                 }
                 *out(row, line) = dot.words(values);

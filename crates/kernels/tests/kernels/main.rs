@@ -1,9 +1,11 @@
 //! Every kernel against a plain f64 loop, on each instruction set and number format of this machine.
 
+mod denormals;
 mod elementwise;
+mod guards;
+mod max_pool;
 mod optimizer;
 mod plain;
-mod pool;
 mod product;
 mod recurrence;
 mod rows;
@@ -26,10 +28,10 @@ const ROUNDING: Tolerance = Tolerance { f32: 3e-6, bf16: 1e-2 };
 /// Checks that `kernel` gives `expected` on every processor, and the same bits on one thread as on three.
 #[track_caller]
 fn check<const N: usize>(case: &str, tolerance: Tolerance, expected: [Plain; N], kernel: impl Fn(&Cpu) -> [Plain; N]) {
-    let wide = Isa::available().into_iter().map(|isa| Cpu::new(isa, false));
-    let narrow =
-        Isa::available().into_iter().filter(|isa| isa.narrow_format() != Format::F32).map(|isa| Cpu::new(isa, true));
-    for cpu in wide.chain(narrow) {
+    let in_f32 = Isa::available().into_iter().map(|isa| Cpu::new(isa, false));
+    let fast =
+        Isa::available().into_iter().filter(|isa| isa.fast_format() != Format::F32).map(|isa| Cpu::new(isa, true));
+    for cpu in in_f32.chain(fast) {
         let place = format!("{case} on {} in {:?}", cpu.isa().name(), cpu.format());
         let [alone, shared] = [1, 3].map(|threads| kernel(&cpu.clone().with_threads(threads).unwrap()));
         let allowed = if cpu.element() == Element::F32 { tolerance.f32 } else { tolerance.bf16 };

@@ -64,16 +64,16 @@ impl Plain {
     }
 
     pub fn stored(&self, element: Element) -> Matrix {
-        let mut wide = Matrix::zeros(self.rows, self.width, Element::F32);
+        let mut in_f32 = Matrix::zeros(self.rows, self.width, Element::F32);
         for row in 0..self.rows {
-            wide.view_mut().values_mut(row).iter_mut().zip(&self[row]).for_each(|(to, &from)| *to = from as f32);
+            in_f32.view_mut().values_mut(row).iter_mut().zip(&self[row]).for_each(|(to, &from)| *to = from as f32);
         }
-        converted(wide.view(), element)
+        converted(in_f32.view(), element)
     }
 
     pub fn read(view: View) -> Self {
-        let wide = converted(view, Element::F32);
-        Self::from_fn(view.rows(), view.width(), |row, column| wide.view().values(row)[column].into())
+        let in_f32 = converted(view, Element::F32);
+        Self::from_fn(view.rows(), view.width(), |row, column| in_f32.view().values(row)[column].into())
     }
 }
 
