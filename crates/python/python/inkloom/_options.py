@@ -75,6 +75,9 @@ class GenerateOptions(ComputeOptions, total=False):
     top_p: float | None
     min_p: float | None
     no_repeat: int | None
+    repetition_penalty: float | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
     seed: int | None
     label: str | int | None
     pattern: str | None
