@@ -23,6 +23,14 @@ def test_a_pipe_gets_plain_lines(capfd):
     assert "\r" not in errors
 
 
+def test_the_summary_tells_of_copies_and_of_unknown_characters(capfd):
+    inkloom.train(lines=["Llanfair"], steps=300, hidden=32)
+    assert "about 100% of what it writes is copied" in capfd.readouterr().err
+    Path("valid.txt").write_text("Rex\n雷克斯\n", encoding="utf-8")
+    inkloom.train(**QUICK, valid="valid.txt")
+    assert "3 of the 6 held-out characters are unknown" in capfd.readouterr().err
+
+
 def test_it_can_be_silenced(capfd):
     inkloom.train(**QUICK, progress=False)
     assert capfd.readouterr() == ("", "")

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import signal
 from datetime import timedelta
 from pathlib import Path
@@ -162,3 +164,23 @@ def test_an_interrupted_run_resumes():
 def test_mistakes_are_ordinary_exceptions(arguments, error, message):
     with pytest.raises(error, match=message):
         inkloom.train(**QUICK | arguments)
+
+
+def test_fingerprints_are_saved_beside_the_model_and_not_pickled():
+    model = inkloom.train(lines=["Rex", "Tom"], **QUICK)
+    model.save("pets.safetensors")
+    assert Path("pets.safetensors.fingerprints").stat().st_mode & 0o777 == 0o600
+    for knowing in (model, copy.deepcopy(model), inkloom.load("pets.safetensors")):
+        assert knowing.generate(novel=True)[0].copied == 0
+    with pytest.raises(ValueError, match="pickles"):
+        pickle.loads(pickle.dumps(model)).generate(novel=True)
+    embedding = inkloom.train(lines=["Rex", "Tom"], fingerprints=True, **QUICK)
+    assert pickle.loads(pickle.dumps(embedding)).generate(novel=True)
+
+
+def test_a_failed_run_frees_its_output_and_hands_over_its_best_model():
+    run = {"lines": ["Rex"], "output": "run.safetensors", **QUICK}
+    with pytest.raises(RuntimeError, match="diverged") as kept:
+        inkloom.train(**run, lr=1e9)
+    assert inkloom.train(**run).finished
+    assert not kept.value.best.finished

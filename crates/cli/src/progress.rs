@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use inkloom::model::CurvePoint;
 use inkloom::train::{Progress, Trainer};
-use inkloom::{ComputeOptions, GenerateOptions, Layout};
+use inkloom::{ComputeOptions, GenerateOptions, Layout, Message};
 
 use crate::terminal::{grouped, note, one_line};
 
@@ -14,6 +14,10 @@ const REDRAW: Duration = Duration::from_millis(100);
 const BETWEEN_SAMPLES: Duration = Duration::from_secs(8);
 /// Without a bar, the longest that a run stays silent.
 const BETWEEN_LINES: Duration = Duration::from_secs(15);
+
+pub fn warn(warning: &Message) {
+    note(format_args!("warning: {}", warning.spelled(Message::flag)));
+}
 
 pub struct Display {
     bar: ProgressBar,
@@ -38,6 +42,10 @@ impl Display {
         let left = seconds * (1.0 - progress.done) / (progress.done - first.done).max(1e-9);
         let held_out = valid_loss.map_or(String::new(), |loss| format!("  held out {loss:.3}"));
         format!("{:3.0}%  loss {:.3}{held_out}  {rate} tokens/s  {left:.0}s left", 100.0 * progress.done, progress.loss)
+    }
+
+    pub fn warn(&self, warning: &Message) {
+        self.bar.suspend(|| warn(warning));
     }
 
     pub fn update(&mut self, trainer: &mut Trainer, point: Option<CurvePoint>) {

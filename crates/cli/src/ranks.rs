@@ -1,14 +1,19 @@
-//! Joining the other processes that `mpirun` started.
+//! Joining the other processes that `mpirun` or `srun` started.
 
 use inkloom::train::Team;
 
 use crate::Outcome;
 
-/// Where Open MPI and MPICH say how many processes they started.
-const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+/// How many processes the launcher started, as Open MPI, MPICH or Slurm's `srun --mpi=pmix` says.
+fn world_size() -> Option<usize> {
+    let number = |name: &str| std::env::var(name).ok()?.parse().ok();
+    // Without PMIx, Slurm's tasks are separate jobs.
+    let slurm = || number("PMIX_RANK").and(number("SLURM_STEP_NUM_TASKS").or_else(|| number("SLURM_NTASKS")));
+    number("OMPI_COMM_WORLD_SIZE").or_else(|| number("PMI_SIZE")).or_else(slurm)
+}
 
 pub fn with_team(work: impl FnOnce(Team) -> Outcome) -> Outcome {
-    match SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()) {
+    match world_size() {
         Some(size @ 2..) => with_world(size, work),
         _ => work(Team::default()),
     }

@@ -47,7 +47,7 @@ impl Model {
 
     fn save(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
         let save = || {
-            if path.is_file() {
+            if path.is_file() || path.is_symlink() {
                 check_output(&path, [], force || inkloom::Model::load(&path).is_ok())?;
             }
             self.model.save(&path)

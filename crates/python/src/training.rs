@@ -7,6 +7,7 @@ use std::time::Instant;
 use inkloom::files::{check_output, write_atomically};
 use inkloom::train::{Run, SaveOptions, Task, Trainer};
 use inkloom::{Error, ReadOptions, TrainOptions, message, plot};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
@@ -23,6 +24,12 @@ enum Learner {
 
 impl Learner {
     fn trainer(&self) -> &Trainer {
+        match self {
+            Self::InMemory(trainer) | Self::OnDisk(Run { trainer, .. }) => trainer,
+        }
+    }
+
+    fn trainer_mut(&mut self) -> &mut Trainer {
         match self {
             Self::InMemory(trainer) | Self::OnDisk(Run { trainer, .. }) => trainer,
         }
@@ -50,13 +57,20 @@ impl Learner {
 #[pyclass(module = "inkloom._native")]
 pub struct Training {
     /// Never locked: a class must be `Sync`, and its borrow check already keeps other threads out.
-    learner: Mutex<Learner>,
+    learner: Mutex<Option<Learner>>,
     plot: Option<PathBuf>,
-    /// What the reader chose, skipped or repaired.
+    /// What the reader chose, skipped or repaired, and what the trainer warns of.
     #[pyo3(get)]
     notes: Vec<String>,
     #[pyo3(get)]
     command: String,
+}
+
+impl Training {
+    fn learner(&mut self) -> PyResult<&mut Learner> {
+        let learner = self.learner.get_mut().expect("never locked");
+        learner.as_mut().ok_or_else(|| PyValueError::new_err("the run is closed"))
+    }
 }
 
 #[pymethods]
@@ -92,27 +106,55 @@ impl Training {
                 Some(_) => Learner::OnDisk(Run::start(task, &save, None)?),
                 None => Learner::InMemory(Trainer::new(task)?),
             };
-            let notes = corpus.notes().iter().map(ToString::to_string).collect();
-            Ok(Self { command: learner.trainer().card().command.clone(), learner: learner.into(), plot, notes })
+            let notes = corpus.notes().iter().chain(&learner.trainer().notes()).map(ToString::to_string).collect();
+            Ok(Self { command: learner.trainer().card().command.clone(), learner: Some(learner).into(), plot, notes })
         })
     }
 
     /// Trains for a moment, and says where the run stands.
     fn advance<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let learner = self.learner.get_mut().expect("never locked");
-        py.detach(|| learner.advance()).map_err(exception)?;
+        let learner = self.learner()?;
+        if let Err(error) = py.detach(|| learner.advance()) {
+            // Without an output, this is the only way to the best model of a run that diverged.
+            let (error, best) = (exception(error), py.detach(|| learner.trainer_mut().model()));
+            error.value(py).setattr("best", Model { model: best, file: None })?;
+            return Err(error);
+        }
         Ok(pythonize(py, &learner.trainer().progress())?)
     }
 
     /// The best model so far. Also writes the files that were asked for.
     fn conclude(&mut self, py: Python) -> PyResult<Model> {
+        let (plot, learner) = (self.plot.clone(), self.learner()?);
         let concluded = py.detach(|| {
-            let model = self.learner.get_mut().expect("never locked").conclude()?;
-            if let Some(path) = &self.plot {
+            let model = learner.conclude()?;
+            if let Some(path) = &plot {
                 write_atomically(path, plot::loss_curves(&model.model.card().history).as_bytes())?;
             }
             Ok(model)
         });
         concluded.map_err(exception)
+    }
+
+    /// What could not be written since the last call.
+    fn take_warnings(&mut self) -> PyResult<Vec<String>> {
+        Ok(match self.learner()? {
+            Learner::InMemory(_) => Vec::new(),
+            Learner::OnDisk(run) => run.take_warnings().iter().map(ToString::to_string).collect(),
+        })
+    }
+
+    /// A warning about the held-out text, and the share of what `model` writes that is copied.
+    fn summary(&mut self, py: Python, model: &Model) -> PyResult<(Option<String>, Option<f64>)> {
+        let learner = self.learner()?;
+        Ok(py.detach(move || {
+            let trainer = learner.trainer_mut();
+            (trainer.valid_warning().map(|warning| warning.to_string()), trainer.copied_share(&model.model))
+        }))
+    }
+
+    /// Frees the output's name at once, since a traceback can keep this object alive.
+    fn close(&mut self) {
+        self.learner = None.into();
     }
 }

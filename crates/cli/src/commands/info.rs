@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use inkloom::Model;
-use inkloom::model::{Architecture, FORMAT_VERSION};
+use inkloom::model::Architecture;
 use serde_json::{Value, json};
 
 use crate::Outcome;
@@ -27,8 +27,9 @@ impl Args {
         let facts = json!({
             "model": kind, "as": card.layout, "tokens": card.vocabulary.kind(), "vocabulary": card.vocabulary.size(),
             "layers": layers, "hidden": hidden, "embed": embed, "tie": tie, "window": window,
-            "parameters": model.parameters(), "fingerprints": model.has_fingerprints(), "finished": card.finished,
-            "format_version": FORMAT_VERSION, "command": card.command,
+            "parameters": model.parameters(), "fingerprints": model.has_fingerprints(),
+            "embeds_fingerprints": model.embeds_fingerprints(), "finished": card.finished,
+            "format_version": model.format_version(), "command": card.command,
             "labels": card.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
             "tensors": model.weights().map(|weight| json!({"name": weight.name, "shape": weight.shape})).collect::<Vec<_>>(),
             "history": card.history,
@@ -40,8 +41,8 @@ impl Args {
 
         for (name, value) in facts.as_object().into_iter().flatten() {
             match value {
-                Value::String(text) => output.line(format_args!("{name:<16}{text}"))?,
-                Value::Number(_) | Value::Bool(_) => output.line(format_args!("{name:<16}{value}"))?,
+                Value::String(text) => output.line(format_args!("{name:<21}{text}"))?,
+                Value::Number(_) | Value::Bool(_) => output.line(format_args!("{name:<21}{value}"))?,
                 _ => {}
             }
         }
@@ -58,7 +59,7 @@ impl Args {
             } else {
                 String::new()
             };
-            output.line(format_args!("{:<16}{}{more}", "labels", shown.join(", ")))?;
+            output.line(format_args!("{:<21}{}{more}", "labels", shown.join(", ")))?;
         }
         output.line("")?;
         model.weights().try_for_each(|weight| output.line(format_args!("{:<28}{:?}", weight.name, weight.shape)))?;

@@ -3,12 +3,11 @@ use std::time::Instant;
 
 use inkloom::files::write_atomically;
 use inkloom::model::CurvePoint;
-use inkloom::tokens::UNKNOWN;
 use inkloom::train::{Progress, Run, SaveOptions, Task, Team, Trainer};
-use inkloom::{Corpus, GenerateOptions, Layout, Model, ReadOptions, TrainOptions, plot};
+use inkloom::{Corpus, Layout, Model, ReadOptions, TrainOptions, plot};
 use serde_json::json;
 
-use crate::progress::Display;
+use crate::progress::{Display, warn};
 use crate::terminal::{Output, grouped, note, note_message};
 use crate::{Failure, Outcome, interrupt};
 
@@ -64,9 +63,10 @@ impl Args {
         drop(corpus);
 
         let (mut output, mut display) = (Output::new(), Display::new(run.trainer.progress()));
-        learn(&mut run, team, |trainer, point| {
-            let progress = trainer.progress();
-            display.update(trainer, point);
+        learn(&mut run, team, |run, point| {
+            let progress = run.trainer.progress();
+            run.take_warnings().iter().for_each(|warning| display.warn(warning));
+            display.update(&mut run.trainer, point);
             if let Some(point) = point.filter(|_| self.json && !progress.finished) {
                 let report = json!({
                     "steps": point.step, "tokens": point.tokens, "seconds": progress.seconds,
@@ -79,14 +79,11 @@ impl Args {
         drop(display);
 
         let ((model, path), progress) = (run.save()?, run.trainer.progress());
-        drop(run);
-        if let Some(path) = &self.plot {
-            write_atomically(path, plot::loss_curves(&model.card().history).as_bytes())?;
-        }
-        let copied = self.copied(&model);
+        run.take_warnings().iter().for_each(warn);
+        let copied = run.trainer.copied_share(&model);
         let train_loss =
             model.card().history.last().filter(|_| progress.finished).map_or(progress.loss, |point| point.train_loss);
-        conclude(&model, &path, Progress { loss: train_loss, ..progress }, copied, team);
+        conclude(&run, &model, &path, Progress { loss: train_loss, ..progress }, copied, team);
         let printed = match self.json {
             false => Ok(()),
             true => output.json(&json!({
@@ -95,31 +92,23 @@ impl Args {
                 "steps": progress.steps, "tokens": progress.tokens,
                 "seconds": if self.save.resume { progress.seconds } else { started.elapsed().as_secs_f64() },
                 "train_loss": train_loss, "valid_loss": progress.valid_loss,
+                "valid_unknown": run.trainer.valid_unknown(),
                 "copied": copied, "finished": progress.finished, "command": model.card().command,
             })),
         };
         let printed = printed.and_then(|()| output.flush());
+        if let Some(path) = &self.plot {
+            write_atomically(path, plot::loss_curves(&model.card().history).as_bytes())?;
+        }
         if progress.finished { Ok(printed?) } else { Err(Failure::Interrupted) }
-    }
-
-    /// How much of a few default samples is in the training text.
-    fn copied(&self, model: &Model) -> Option<f64> {
-        let card = model.card();
-        // A window model pays for its whole window at each token.
-        let characters = if card.architecture.kind.is_windowed() { 200 } else { 2000 };
-        let length = if card.layout == Layout::Text { 100 } else { card.longest_item.min(100) + 1 };
-        let (n, compute) = (Some(characters / length.min(characters / 2)), self.options.compute);
-        let options = GenerateOptions { n, length: Some(length), seed: Some(0), compute, ..Default::default() };
-        let samples = model.generate("", &options).ok()?;
-        Some(samples.iter().map(|sample| sample.copied).sum::<Option<f64>>()? / samples.len() as f64)
     }
 }
 
 /// Steps until the run is finished, or any of its processes is interrupted.
-fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&mut Trainer, Option<CurvePoint>)) -> Outcome {
+fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&mut Run, Option<CurvePoint>)) -> Outcome {
     loop {
         let point = run.step()?;
-        report(&mut run.trainer, point);
+        report(run, point);
         if run.trainer.progress().finished || team.any(interrupt::received()) {
             return Ok(());
         }
@@ -149,17 +138,11 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
         counted(trainer.parameters(), "parameter"),
         counted(threads, "thread"),
     ));
-    let dropped = card.counts[usize::from(UNKNOWN)];
-    if dropped > 0 {
-        note(format_args!(
-            "{} left out by --min-count or --max-vocab, which flatters the losses",
-            counted(dropped as usize, "character")
-        ));
-    }
+    trainer.notes().iter().for_each(note_message);
     note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
 }
 
-fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>, team: Team) {
+fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: Option<f64>, team: Team) {
     let held_out = progress.valid_loss.map_or(String::new(), |loss| format!(", {loss:.3} held out"));
     note(format_args!(
         "{} in {:.1}s: loss {:.3}{held_out}",
@@ -167,15 +150,18 @@ fn conclude(model: &Model, path: &Path, progress: Progress, copied: Option<f64>,
         progress.seconds,
         progress.loss
     ));
+    run.trainer.valid_warning().iter().for_each(warn);
     if let Some(share) = copied {
-        let advice =
-            if share > 0.2 && !model.card().layout.has_queries() { "; `generate --novel` avoids that" } else { "" };
+        let can_avoid = model.has_fingerprints() && !model.card().layout.has_queries();
+        let advice = if share > 0.2 && can_avoid { "; `generate --novel` avoids that" } else { "" };
         note(format_args!("about {:.0}% of what it writes is copied from the text{advice}", 100.0 * share));
     }
     let name = shell_words::quote(&path.to_string_lossy()).into_owned();
     if progress.finished {
         let command = if model.card().layout.has_queries() { "reply" } else { "generate" };
         note(format_args!("saved {name}; try `inkloom {command} {name}`"));
+    } else if !run.is_resumable() {
+        note(format_args!("interrupted; saved {name}"));
     } else if team.size() > 1 {
         note(format_args!("interrupted; saved {name} and a checkpoint. To go on, add --resume to the mpirun command"));
     } else {

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
@@ -21,9 +21,13 @@ fn send(child: &Child, signal: Signal) {
 
 /// Returns once it has begun to train.
 fn start(folder: &Folder, line: &str) -> Child {
-    let mut child = folder.command(line).spawn().unwrap();
+    start_command(folder.command(line))
+}
+
+fn start_command(mut command: Command) -> Child {
+    let mut child = command.spawn().unwrap();
     let mut notes = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
-    assert!(notes.any(|note| note.starts_with("running ") || note.starts_with("resuming ")), "{line}");
+    assert!(notes.any(|note| note.starts_with("running ") || note.starts_with("resuming ")), "{command:?}");
     child
 }
 
@@ -47,8 +51,40 @@ fn a_signal_leaves_a_model_a_checkpoint_and_the_command_that_resumes() {
         assert_eq!(folder.run("generate 'a b.safetensors' --length 9").output().len(), 10);
         let second = interrupt(&folder, resuming_command(&first), signal);
         assert_eq!(resuming_command(&second), resuming_command(&first));
-        assert_eq!(folder.names(), ["a b.safetensors", "a b.safetensors.checkpoint", "a b.txt"]);
+        assert_eq!(
+            folder.names(),
+            ["a b.safetensors", "a b.safetensors.checkpoint", "a b.safetensors.fingerprints", "a b.txt"]
+        );
+        assert_eq!(folder.mode("a b.safetensors.checkpoint"), 0o600);
         folder.run("generate 'a b.safetensors.checkpoint'").refuses(1, &["is a checkpoint", "--resume"]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hang_up_saves_the_run_unless_it_is_ignored() {
+    let folder = Folder::with("a.txt", STORY);
+    let line = format!("train a.txt {TINY} --steps 3000");
+    for (launcher, status) in [(&["nohup"][..], 0), (&["env", "--default-signal=HUP"], 130)] {
+        let child = start_command(folder.command_under(launcher, &line));
+        send(&child, Signal::SIGHUP);
+        assert_eq!(Ran::after(child).notes("saved a").status, Some(status));
+    }
+}
+
+#[test]
+fn runs_side_by_side_keep_their_own_models_and_checkpoints() {
+    let folder = Folder::with("a/data.txt", STORY);
+    folder.write("b/data.txt", STORY.to_uppercase());
+    let runs = ["a/data.txt", "b/data.txt"].map(|input| start(&folder, &endless(input)));
+    let short = |flags| folder.run(&format!("train a/data.txt {TINY} --steps 2 --json {flags}"));
+    let (unnamed, named) = (short(""), short("-o data.safetensors --force"));
+    runs.iter().for_each(|child| send(child, Signal::SIGINT));
+    assert_eq!(unnamed.last()["model"], "data-3.safetensors");
+    named.refuses(1, &["another run"]);
+    for (ran, name) in runs.map(Ran::after).into_iter().zip(["data.safetensors", "data-2.safetensors"]) {
+        let saved = format!("saved {name}");
+        interrupt(&folder, resuming_command(&ran.notes(&saved)), Signal::SIGINT).notes(&saved);
     }
 }
 
@@ -72,7 +108,7 @@ fn a_finished_model_stays_until_its_replacement_is_finished() {
     assert_eq!(folder.info("model.partial.safetensors")["finished"], false);
     folder.run(&line.replace("--force", "--resume")).succeeds();
     assert_eq!(folder.info("model")["hidden"], 16);
-    assert_eq!(folder.names(), ["a.txt", "model"]);
+    assert_eq!(folder.names(), ["a.txt", "model", "model.fingerprints"]);
 }
 
 #[test]
@@ -105,7 +141,10 @@ fn a_checkpoint_survives_every_command_but_its_own_resumption() {
     folder.run(&line).refuses(1, &["model.checkpoint", "--resume"]);
     folder.run(&format!("{line} --force")).refuses(1, &["model.checkpoint", "--resume"]);
     folder.run(&format!("{resume} --seed 9")).refuses(2, &["flags that the run began with"]);
-    folder.run_after("trap '' XFSZ && ulimit -f 4", &format!("{resume} --checkpoint-every 0")).fails(1, &["too large"]);
+    let full_disk = ["sh", "-c", r#"trap '' XFSZ && ulimit -f 4 && exec "$0" "$@""#];
+    let child = start_command(folder.command_under(&full_disk, &resume));
+    send(&child, Signal::SIGINT);
+    Ran::after(child).fails(1, &["too large"]);
     folder.write("a.txt", STORY.replace("soup", "stew"));
     folder.run(&resume).refuses(1, &["text has changed"]);
     assert!(folder.read("model.checkpoint") == checkpoint);
@@ -152,8 +191,10 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_model() {
             assert!(folder.read("model") == left_alone, "{flags}");
         }
         std::fs::remove_file(folder.path("model")).unwrap();
+        folder.write(".model.checkpoint.x7Kq2Z", "left by a kill");
         folder.run(&going_on()).succeeds();
-        assert!(folder.read("model") == left_alone && !is_resumable(), "{flags}");
+        assert!(folder.read("model") == left_alone, "{flags}");
+        assert_eq!(folder.names(), ["a.txt", "model", "model.fingerprints"]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the real binary.
 
+mod copies;
 mod files;
 mod generating;
 #[cfg(unix)]
@@ -10,6 +11,7 @@ mod outputs;
 #[cfg(all(unix, feature = "mpi"))]
 mod ranks;
 mod samples;
+mod sharing;
 mod steering;
 mod stored;
 mod support;

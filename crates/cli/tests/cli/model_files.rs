@@ -19,7 +19,10 @@ fn a_model_names_no_folder_and_works_alone() {
     home.write("private/story.txt", STORY);
     home.write("private/parent", home.read("model"));
     let story = home.path("private/story.txt").display().to_string();
-    home.run(&format!("train '{story}' --valid '{story}' --from private/parent --steps 2 -o private/model")).succeeds();
+    home.run(&format!(
+        "train '{story}' --valid '{story}' --from private/parent --steps 2 -o private/model --fingerprints true"
+    ))
+    .succeeds();
     away.write("moved", home.read("private/model"));
     drop(home);
     let model = away.read("moved");
@@ -39,7 +42,7 @@ fn a_bad_file_is_named_for_what_is_wrong_with_it() {
         (Vec::new(), "empty"),
         (STORY.into(), "not an inkloom model"),
         (join_model(r#"{"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}"#, &[0; 4]), "another program"),
-        (edited(&model, r#"format_version\":1"#, r#"format_version\":99"#), "newer"),
+        (edited(&model, r#"format_version\":2"#, r#"format_version\":99"#), "newer"),
         (edited(&model, r#"hidden\":64"#, r#"hidden\":65"#), "edited"),
         (edited(&model, "input.txt", "other.txt"), "checksum"),
         (ending_in(0.125), "checksum"),

@@ -15,7 +15,8 @@ fn default_names_are_numbered() {
     for _ in 0..3 {
         assert_eq!(folder.run(&format!("train texts/a.v1.txt {TINY} --steps 2")).output(), "");
     }
-    assert_eq!(folder.names(), ["a.v1-2.safetensors", "a.v1-3.safetensors", "a.v1.safetensors", "texts"]);
+    let models: Vec<_> = folder.names().into_iter().filter(|name| !name.ends_with(".fingerprints")).collect();
+    assert_eq!(models, ["a.v1-2.safetensors", "a.v1-3.safetensors", "a.v1.safetensors", "texts"]);
 }
 
 #[test]
@@ -76,10 +77,21 @@ fn a_full_disk_keeps_the_previous_files() {
     let folder = STORY_MODEL.folder();
     let model = folder.read("model");
     folder.write("a.txt", STORY);
-    for (flags, file) in [("", "model:"), ("--checkpoint-every 0", "model.checkpoint:")] {
+    for flags in ["", "--checkpoint-every 0"] {
         let line = train(&format!("-o model --force {flags}"));
-        folder.run_after("trap '' XFSZ && ulimit -f 4", &line).fails(1, &[file, "too large"]);
+        folder.run_after("trap '' XFSZ && ulimit -f 4", &line).fails(1, &["model:", "too large"]);
         assert!(folder.read("model") == model);
         assert_eq!(folder.names(), ["a.txt", "model"]);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn room_for_the_model_but_not_a_checkpoint_gives_a_warning_and_the_model() {
+    let folder = Folder::with("a.txt", STORY);
+    let line = format!("train a.txt {TINY} --steps 9 -o model --checkpoint-every 0");
+    // In blocks of 512 or 1,024 bytes, by the shell. The model has 15 KB, and the checkpoint 80.
+    let ran = folder.run_after("trap '' XFSZ && ulimit -f 50", &line).succeeds();
+    assert_eq!(ran.stderr.matches("warning: cannot write a checkpoint").count(), 1, "{ran:?}");
+    assert_eq!(folder.info("model")["finished"], true);
 }

@@ -64,7 +64,7 @@ fn a_killed_rank_ends_the_job_and_resuming_gives_the_same_weights() {
 fn a_timed_run_ends_on_all_ranks_and_leaves_one_model() {
     let folder = Folder::with("a.txt", STORY);
     Ran::of(&mut ranks(&folder, 2, "", "train a.txt --time 1 --threads 1")).succeeds().notes("2 ranks");
-    assert_eq!(folder.names(), ["a.safetensors", "a.txt", "pid-0", "pid-1"]);
+    assert_eq!(folder.names(), ["a.safetensors", "a.safetensors.fingerprints", "a.txt", "pid-0", "pid-1"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl Trained {
     pub fn folder(&self) -> Folder {
         let train = || {
             let folder = Folder::with("input.txt", (self.text)());
-            folder.run(&format!("train input.txt -o model {BY_HEART} {}", self.flags)).succeeds();
+            folder.run(&format!("train input.txt -o model --fingerprints true {BY_HEART} {}", self.flags)).succeeds();
             folder.read("model")
         };
         Folder::with("model", self.bytes.get_or_init(train))

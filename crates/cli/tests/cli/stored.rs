@@ -28,6 +28,9 @@ fn models_of_format_1_write_and_score_as_they_did() {
         };
         let sample = run("generate", "--temperature 0 --length 40");
         assert_eq!((&sample["text"], &sample["copied"]), (&case["text"], &case["copied"]), "{model}");
+        let info = folder.info(&format!("{model}.safetensors"));
+        assert!(info["format_version"] == 1 && info["embeds_fingerprints"] == true, "{model}");
+        run("generate", "--novel --length 40 --seed 1");
         let loss = run("score", input)["loss"].as_f64().unwrap();
         assert!((loss - case["loss"].as_f64().unwrap()).abs() < 1e-4, "{model}: {loss}");
     }

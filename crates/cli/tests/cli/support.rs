@@ -45,6 +45,11 @@ impl Folder {
         String::from_utf8(self.read(name)).unwrap()
     }
 
+    #[cfg(unix)]
+    pub fn mode(&self, name: &str) -> u32 {
+        std::os::unix::fs::MetadataExt::mode(&fs::metadata(self.path(name)).unwrap()) & 0o777
+    }
+
     /// Sorted.
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(self.0.path()).unwrap();

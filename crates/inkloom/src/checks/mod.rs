@@ -70,7 +70,7 @@ fn model_with(card: Card, mut weights: impl FnMut(&Tensor) -> Vec<f32>) -> Model
     let (_, tensors) = card.network();
     let mut values = tensors.zeros();
     tensors.iter().for_each(|tensor| tensor.write(&mut values, weights(tensor)));
-    Model::new(card, values, None)
+    Model::new(card, values, crate::model::FingerprintStore::None)
 }
 
 /// A small model of `corpus`, with weights large enough that every input matters.

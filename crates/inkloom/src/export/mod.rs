@@ -10,8 +10,7 @@ use prost::Message;
 use serde_json::json;
 
 use crate::files::{check_output, write_atomically};
-use crate::model::Card;
-use crate::train::Checkpoint;
+use crate::model::{Card, archive};
 use crate::{Error, Model, Result, message};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.
@@ -35,7 +34,7 @@ impl Model {
     /// Writes [`Self::to_onnx`] atomically: never over a model or an input, and over another file only to `replace` it.
     pub fn export<'a>(&self, path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
         check_output(path, inputs, replace)?;
-        if Self::load(path).is_ok() || Checkpoint::load(path).is_ok() {
+        if archive::kind_of(path).is_some() {
             return Err(Error::Input(message!((path.display()), " holds an inkloom model; choose another name")));
         }
         write_atomically(path, &self.to_onnx())

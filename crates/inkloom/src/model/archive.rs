@@ -16,13 +16,17 @@ use crate::layers::Tensor;
 use crate::{Error, Result};
 
 const KEY: &str = "inkloom";
-pub const FORMAT_VERSION: u64 = 1;
+/// The version of the files that this library writes. It reads all earlier ones too.
+pub const FORMAT_VERSION: u64 = 2;
+/// The safetensors format allows no larger header.
+const MOST_HEADER_BYTES: usize = 100_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     Model,
     Checkpoint,
+    Fingerprints,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,15 +73,17 @@ fn checksum<T>(content: &Value, mut arrays: Vec<(&str, T)>, add: impl Fn(T, &mut
     format!("{:016x}", hasher.digest())
 }
 
+/// Returns the checksum.
 pub(crate) fn write(
     kind: Kind,
     content: &impl Serialize,
     mut arrays: Vec<(&str, Array)>,
     out: &mut impl Write,
-) -> io::Result<()> {
+) -> io::Result<String> {
     let content = serde_json::to_value(content)?;
     let checksum = checksum(&content, arrays.clone(), |array, hasher| array.with_bytes(|bytes| hasher.update(bytes)));
-    let envelope = serde_json::to_string(&Envelope { format_version: FORMAT_VERSION, kind, checksum, content })?;
+    let envelope = Envelope { format_version: FORMAT_VERSION, kind, checksum: checksum.clone(), content };
+    let envelope = serde_json::to_string(&envelope)?;
 
     // The widest elements go first, after a padded header, so that all are aligned.
     arrays.sort_by_key(|(_, array)| !matches!(array, Array::Hashes(_)));
@@ -90,25 +96,47 @@ pub(crate) fn write(
     let header = Metadata::new(Some([(KEY.to_owned(), envelope)].into()), arrays.iter().map(place).collect());
     let mut header = serde_json::to_vec(&header.map_err(io::Error::other)?)?;
     header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+    if header.len() > MOST_HEADER_BYTES {
+        return Err(io::Error::other("its header would be too large to load again"));
+    }
     out.write_all(&(header.len() as u64).to_le_bytes())?;
     out.write_all(&header)?;
-    arrays.iter().try_for_each(|(_, array)| array.with_bytes(|bytes| out.write_all(bytes)))
+    arrays.iter().try_for_each(|(_, array)| array.with_bytes(|bytes| out.write_all(bytes)))?;
+    Ok(checksum)
+}
+
+/// The file's bytes up to the end of its header, or just the first few if it has none.
+fn read_header(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Read::by_ref(file).take(9).read_to_end(&mut bytes)?;
+    if let Some(length) = header_length(&bytes) {
+        Read::by_ref(file).take(length as u64).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 /// The bytes of a file, or just its first ones if those show that it is foreign.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
-        if let Some(length) = header_length(&bytes) {
-            Read::by_ref(&mut file).take(length as u64).read_to_end(&mut bytes)?;
-            if !is_from_another_program(&bytes) {
-                file.read_to_end(&mut bytes)?;
-            }
+        let mut file = File::open(path)?;
+        let mut bytes = read_header(&mut file)?;
+        if header_length(&bytes).is_some() && !is_from_another_program(&bytes) {
+            file.read_to_end(&mut bytes)?;
         }
         Ok(bytes)
     };
     read().map_err(Error::io(path))
+}
+
+/// What the header at `path` says that the file is, even if the rest is damaged or from a newer version.
+pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
+    if !path.is_file() {
+        return None;
+    }
+    let bytes = read_header(&mut File::open(path).ok()?).ok()?;
+    let header: Value = serde_json::from_str(header_text(&bytes)?).ok()?;
+    let envelope: Value = serde_json::from_str(header["__metadata__"][KEY].as_str()?).ok()?;
+    Kind::deserialize(&envelope["kind"]).ok()
 }
 
 /// A safetensors file opens with its header's length, which is under 4 GB, and then the header's opening brace.
@@ -117,10 +145,14 @@ fn header_length(bytes: &[u8]) -> Option<usize> {
     Some(u32::from_le_bytes([a, b, c, d]) as usize)
 }
 
+fn header_text(bytes: &[u8]) -> Option<&str> {
+    let length = header_length(bytes)?;
+    str::from_utf8(bytes[size_of::<u64>()..].get(..length)?).ok()
+}
+
 /// Judged by the header alone, since other programs' models can be larger than memory.
 fn is_from_another_program(bytes: &[u8]) -> bool {
-    let header = header_length(bytes).and_then(|length| str::from_utf8(bytes[size_of::<u64>()..].get(..length)?).ok());
-    header.is_some_and(|header| header.trim_end().ends_with('}') && !header.contains(KEY))
+    header_text(bytes).is_some_and(|header| header.trim_end().ends_with('}') && !header.contains(KEY))
 }
 
 /// Errors are phrases that follow the file's name.
@@ -167,8 +199,18 @@ impl<'a> Archive<'a> {
             Kind::Checkpoint => {
                 Err("is a checkpoint, not a model; finish its run with `inkloom train --resume`".into())
             }
-            Kind::Model => Err("is a model, not a checkpoint".into()),
+            Kind::Model if kind == Kind::Checkpoint => Err("is a model, not a checkpoint".into()),
+            Kind::Model => Err("is a model, not its fingerprints".into()),
+            Kind::Fingerprints => Err("holds only fingerprints; give the model that lies beside it".into()),
         }
+    }
+
+    pub fn format_version(&self) -> u64 {
+        self.envelope.format_version
+    }
+
+    pub fn checksum(&self) -> &str {
+        &self.envelope.checksum
     }
 
     pub fn content<T: DeserializeOwned>(&self) -> Result<T, String> {

@@ -8,6 +8,7 @@ mod evaluate;
 mod file;
 mod fingerprints;
 mod network;
+pub(crate) mod sidecar;
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,21 +18,26 @@ pub use architecture::{Architecture, ModelKind};
 pub use archive::FORMAT_VERSION;
 pub use card::{Card, CurvePoint, LabelCount};
 pub(crate) use file::stored;
-pub(crate) use fingerprints::Fingerprints;
+pub(crate) use fingerprints::{FingerprintStore, Fingerprints};
 pub(crate) use network::Network;
 
+use crate::corpus::{Layout, normalize};
 use crate::layers::{Packs, Pass, Tensors};
+use crate::{Error, Result, message};
 
 /// A trained model. It never changes, and clones share it.
 #[derive(Clone, Debug)]
-pub struct Model(Arc<Parts>);
+pub struct Model {
+    parts: Arc<Parts>,
+    pub(crate) fingerprints: FingerprintStore,
+    format_version: u64,
+}
 
 #[derive(Debug)]
 struct Parts {
     card: Card,
     tensors: Tensors,
     values: Buffer,
-    fingerprints: Option<Arc<Fingerprints>>,
     /// By format, packed at first use.
     packs: [OnceLock<Packs>; 4],
 }
@@ -45,44 +51,70 @@ pub struct Weight<'a> {
 }
 
 impl Model {
-    pub(crate) fn new(card: Card, values: Buffer, fingerprints: Option<Arc<Fingerprints>>) -> Self {
+    pub(crate) fn new(card: Card, values: Buffer, fingerprints: FingerprintStore) -> Self {
         let (_, tensors) = card.network();
-        Self(Arc::new(Parts { card, tensors, values, fingerprints, packs: Default::default() }))
+        let parts = Arc::new(Parts { card, tensors, values, packs: Default::default() });
+        Self { parts, fingerprints, format_version: FORMAT_VERSION }
     }
 
     pub fn card(&self) -> &Card {
-        &self.0.card
+        &self.parts.card
     }
 
     pub fn parameters(&self) -> usize {
-        self.0.tensors.parameters()
+        self.parts.tensors.parameters()
     }
 
     pub fn weights(&self) -> impl Iterator<Item = Weight<'_>> {
-        let Parts { tensors, values, .. } = &*self.0;
+        let Parts { tensors, values, .. } = &*self.parts;
         tensors.iter().map(|tensor| Weight { name: &tensor.name, shape: tensor.shape(), values: tensor.read(values) })
     }
 
-    /// Whether it can tell copies of its training text, as `--novel` needs.
-    pub fn has_fingerprints(&self) -> bool {
-        self.0.fingerprints.is_some()
+    /// The version of the file that it was read from, or [`FORMAT_VERSION`] if it was just trained.
+    pub fn format_version(&self) -> u64 {
+        self.format_version
     }
 
-    pub(crate) fn fingerprints(&self) -> Option<&Arc<Fingerprints>> {
-        self.0.fingerprints.as_ref()
+    /// Whether it can tell copies of its training text, as [`crate::GenerateOptions::novel`] needs.
+    pub fn has_fingerprints(&self) -> bool {
+        self.fingerprints.get().is_some()
+    }
+
+    /// Whether its own file holds fingerprints, from which whoever has the file can recover training text.
+    pub fn embeds_fingerprints(&self) -> bool {
+        matches!(self.fingerprints, FingerprintStore::Inside(_))
+    }
+
+    /// The fingerprints, or why `novel` cannot have them.
+    pub(crate) fn required_fingerprints(&self) -> Result<&Arc<Fingerprints>> {
+        let cause = match &self.fingerprints {
+            FingerprintStore::Inside(known) | FingerprintStore::Beside(known) => return Ok(known),
+            FingerprintStore::Missing(cause) => cause.clone(),
+            FingerprintStore::None => {
+                message!("this model, or the one it was fine-tuned from, was made with ", fingerprints, " false")
+            }
+        };
+        Err(Error::Usage(message!(novel, " needs the fingerprints of the training text, and ", [cause])))
+    }
+
+    /// See [`crate::Sample::copied`]. `None` if the model's fingerprints are missing, or too sparse for prose.
+    pub fn copied(&self, text: &str) -> Option<f64> {
+        let known = self.fingerprints.get()?;
+        let can_tell = !known.sparse || self.card().layout != Layout::Text;
+        can_tell.then(|| known.copied_share(&normalize(text)))
     }
 
     pub(crate) fn values(&self) -> &Buffer {
-        &self.0.values
+        &self.parts.values
     }
 
     pub(crate) fn into_values(self) -> Buffer {
-        Arc::try_unwrap(self.0).map_or_else(|shared| shared.values.clone(), |parts| parts.values)
+        Arc::try_unwrap(self.parts).map_or_else(|shared| shared.values.clone(), |parts| parts.values)
     }
 
     /// What a network needs to run this model with weights in `format`.
     pub(crate) fn pass<'a>(&'a self, cpu: &'a Cpu, format: Format) -> Pass<'a> {
-        let Parts { tensors, values, packs, .. } = &*self.0;
+        let Parts { tensors, values, packs, .. } = &*self.parts;
         // Packed serially: a pool thread that waited for others here could pick up a task that needs the same packs.
         let packs = packs[format as usize].get_or_init(|| {
             let mut packs = Packs::default();

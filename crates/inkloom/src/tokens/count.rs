@@ -20,6 +20,8 @@ const SAMPLE_BYTES: usize = 32 << 20;
 pub(crate) struct Cutoff {
     pub min_count: usize,
     pub max_vocab: Option<usize>,
+    /// Whether a word with a digit gets no id. Such words are often secrets, and a vocabulary is there for all to read.
+    pub spell_digits: bool,
 }
 
 /// Estimates how often each word occurs, from a sample of about `sample_bytes`.
@@ -89,9 +91,11 @@ impl Vocabulary {
         }
 
         let is_new = |word: &str| only_character(word).is_none() && !self.words.contains_key(word);
+        let may_be_secret = |word: &str| cutoff.spell_digits && word.contains(char::is_numeric);
         let mut words: Vec<_> = word_counts
             .into_iter()
             .filter(|&(word, count)| count >= cutoff.min_count && word.chars().count() <= LONGEST_WORD && is_new(word))
+            .filter(|&(word, _)| !may_be_secret(word))
             .collect();
         words.sort_unstable_by_key(|&(word, count)| (Reverse(count), word));
         words.truncate(room(self, cutoff.max_vocab.unwrap_or(limits::VOCABULARY)));

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
 
+use super::split::Regime;
 use super::{OptimizerKind, Schedule, Settings, TrainOptions};
 use crate::model::{Architecture, ModelKind};
 use crate::{Error, Result, message};
@@ -26,14 +27,18 @@ const MEMORY_EPOCHS: f64 = 1.2;
 const MEMORY_STEPS: (f64, f64) = (200.0, 2000.0);
 const MUON_RATE: f64 = 0.015;
 
+/// A short list's tiny network is trained until it stops changing, with no decay to blur how its items begin.
+const SHORT_LIST_STEPS: usize = 300;
+const SHORT_LIST_RATE: f64 = 0.05;
+const SHORT_LIST_DROPOUT: f64 = 0.3;
+
 /// What the rule knows about the job.
 pub(super) struct Job {
     /// Read in one epoch.
     pub tokens: usize,
     pub spans: usize,
     pub vocabulary: usize,
-    /// Whether the point is to learn the text by heart.
-    pub by_heart: bool,
+    pub regime: Regime,
     pub parent: Option<Architecture>,
     /// Each takes some rows of a batch.
     pub processes: usize,
@@ -52,7 +57,7 @@ impl Budget {
 }
 
 /// Roughly, the multiplications of a forward pass for each token predicted.
-fn products_per_token(architecture: &Architecture, vocabulary: usize) -> f64 {
+pub(super) fn products_per_token(architecture: &Architecture, vocabulary: usize) -> f64 {
     let Architecture { kind, layers, hidden, embed, tie, window } = *architecture;
     let recurrent = kind.cell().gates() * hidden * hidden * (2 * layers - 1);
     let output = embed.filter(|_| tie).map_or(vocabulary * hidden, |embed| (vocabulary + 2 * hidden) * embed);
@@ -70,12 +75,14 @@ fn nearest_power_of_two(value: f64) -> usize {
 
 /// `speed` measures this machine's products, in FLOP/s. It is only called for a run that is bounded by time.
 pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> f64) -> Result<Settings> {
+    let options = &if job.regime == Regime::ShortList { for_short_list(options, job) } else { options.clone() };
+    let by_heart = job.regime == Regime::ByHeart;
     let kind = job.parent.map_or(options.model.unwrap_or_default(), |parent| parent.kind);
     let (classic, size) = (options.is_classic(), job.tokens as f64);
     let unbounded = options.time.is_none() && options.epochs.is_none() && options.steps.is_none();
     let epochs =
         options.epochs.or((unbounded && classic).then_some(if kind == ModelKind::GruConv { 200.0 } else { 100.0 }));
-    let slowness = if kind.is_windowed() || job.by_heart { 3.0 } else { 1.0 };
+    let slowness = if kind.is_windowed() || by_heart { 3.0 } else { 1.0 };
     let seconds = options
         .time
         .or((unbounded && !classic).then(|| rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0))));
@@ -108,7 +115,7 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
         OptimizerKind::Muon => MUON_RATE,
     });
     let memory = (MEMORY_EPOCHS * size / (batch * per_row) as f64).clamp(MEMORY_STEPS.0, MEMORY_STEPS.1);
-    let regularized = !job.by_heart && !classic;
+    let regularized = !by_heart && !classic;
     Ok(Settings {
         architecture,
         seconds,
@@ -132,6 +139,20 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
         }),
         seed: options.seed.unwrap_or(0),
     })
+}
+
+/// Fills in what a short list needs. Its network has fewer recurrent weights than the list has tokens.
+fn for_short_list(options: &TrainOptions, job: &Job) -> TrainOptions {
+    let is_bounded = options.time.is_some() || options.epochs.is_some();
+    let is_muon = options.optimizer.is_none_or(|optimizer| optimizer == OptimizerKind::Muon);
+    TrainOptions {
+        hidden: Some((job.tokens.isqrt() / 5).max(5)),
+        steps: options.steps.or((!is_bounded).then_some(SHORT_LIST_STEPS)),
+        lr: options.lr.or(is_muon.then_some(SHORT_LIST_RATE)),
+        dropout: options.dropout.or(Some(SHORT_LIST_DROPOUT)),
+        weight_decay: options.weight_decay.or(Some(0.0)),
+        ..options.clone()
+    }
 }
 
 fn architecture(

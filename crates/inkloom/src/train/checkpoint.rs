@@ -6,10 +6,11 @@ use inkloom_kernels::Buffer;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
+use super::split::SHORT_LIST_ITEMS;
 use super::{Settings, Task, Trainer};
 use crate::model::archive::{self, Archive, Array, Kind, damaged};
-use crate::model::stored;
-use crate::{Error, Model, Result, files, limits, message};
+use crate::model::{FingerprintStore, stored};
+use crate::{Error, Layout, Model, Result, files, limits, message};
 
 /// The arrays besides the model's own. They are flat, and padded as in memory.
 const BUFFERS: [&str; 5] = ["run.average", "run.kept", "run.means", "run.squares", "run.whiteners"];
@@ -86,7 +87,9 @@ impl Trainer {
         if !self.team.leads() {
             return Ok(());
         }
-        let (model, mut arrays) = stored(self.card.clone(), &self.tensors, &self.values, self.fingerprints.as_ref());
+        // A parent's fingerprints could not be made again, so they go inside, and the file is private.
+        let fingerprints = self.fingerprints.get().cloned().map_or(FingerprintStore::None, FingerprintStore::Inside);
+        let (model, mut arrays) = stored(self.card.clone(), &self.tensors, &self.values, &fingerprints);
         let buffers = [&self.average, &self.kept].into_iter().chain(&self.optimizer.state).map(Buffer::values);
         arrays.extend(
             BUFFERS
@@ -104,7 +107,7 @@ impl Trainer {
             gauge_hash: self.gauge.hash(),
             asked,
         };
-        files::replace(path, |file| archive::write(Kind::Checkpoint, &content, arrays, file))
+        files::replace_privately(path, |file| archive::write(Kind::Checkpoint, &content, arrays, file)).map(drop)
     }
 
     /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.
@@ -120,9 +123,24 @@ impl Trainer {
             let asked = if asked.is_empty() { "no training flags" } else { asked };
             return Err(Error::Usage(message!(resume, " needs the flags that the run began with: {asked}")));
         }
-        let Checkpoint { model, content: Content { settings, ledger, gauge_hash, .. }, buffers, carried } = checkpoint;
+        let Checkpoint { mut model, content: Content { settings, ledger, gauge_hash, .. }, buffers, carried } =
+            checkpoint;
         settings.check_size(&model.card().network().1)?;
-        let split = task.split(&cpu, &model.card().vocabulary, &model.card().labels, settings.architecture.kind)?;
+        if let Some(known) = model.fingerprints.get() {
+            model.fingerprints = task.placed(known.clone());
+        }
+        let mut options = task.options.clone();
+        // Runs of format 1 held out nothing of such a list unasked.
+        if model.format_version() == 1 && task.corpus.layout() == Layout::Lines && task.corpus.len() < SHORT_LIST_ITEMS
+        {
+            options.holdout.get_or_insert(0.0);
+        }
+        let split = Task { options: &options, ..task }.split(
+            &cpu,
+            &model.card().vocabulary,
+            &model.card().labels,
+            settings.architecture.kind,
+        )?;
         let mut trainer = Self::assemble(task, cpu, model, settings, split)?;
 
         if task.options.valid.is_some() && gauge_hash != trainer.gauge.hash() {

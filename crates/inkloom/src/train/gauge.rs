@@ -3,6 +3,7 @@
 use crate::batch::Dataset;
 use crate::layers::Pass;
 use crate::model::Card;
+use crate::tokens::{END, UNKNOWN};
 
 /// The held-out text or, without any, an excerpt of the training text that shows whether the weights are sound.
 pub(super) struct Gauge {
@@ -34,6 +35,18 @@ impl Gauge {
 
     pub fn tokens(&self) -> usize {
         self.text().size()
+    }
+
+    /// The characters of the held-out text that the model cannot read, and all its characters.
+    pub fn unknown_characters(&self) -> (usize, usize) {
+        let (mut unknown, mut all) = (0, 0);
+        if let Some(text) = &self.held_out {
+            for token in text.spans.iter().flat_map(|&span| text.predicted(span)).filter(|&token| token != END) {
+                unknown += usize::from(token == UNKNOWN);
+                all += self.card.vocabulary.characters_in(token);
+            }
+        }
+        (unknown, all)
     }
 
     /// In nats per character.

@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 
 use super::Settings;
 use crate::layers::{Role, Tensor, Tensors, zeroed};
-use crate::model::Architecture;
+use crate::model::{Architecture, Model};
 use crate::random::{Purpose, stream};
 
 enum Start {
@@ -83,6 +83,31 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
         }
     }
     values
+}
+
+/// Overwrites `values` with the parent's weights, so that they compute what the parent did without a label.
+pub(super) fn inherit_weights(tensors: &Tensors, values: &mut Buffer, parent: &Model) {
+    const LABELS: &str = "labels.weight";
+    let named = |name: &str| tensors.iter().find(|tensor| tensor.name == name);
+    let no_label = parent.weights().find(|weight| weight.name == LABELS).map(|mut labels| {
+        labels.values.truncate(labels.shape[1]);
+        labels.values
+    });
+    if let Some(labels) = named(LABELS) {
+        labels.write(values, no_label.as_deref().unwrap_or(&[0.0]).iter().copied().cycle());
+    }
+    // New tokens and labels are the last rows of their tensors.
+    for weight in parent.weights() {
+        if let Some(tensor) = named(weight.name) {
+            tensor.write(values, weight.values);
+        }
+    }
+    // Without labels, the row that was added to every input moves into the embedding. If the output layer shares
+    // that, all logits shift alike.
+    if let (Some(no_label), None, Some(embedding)) = (no_label, named(LABELS), named("embedding.weight")) {
+        let table = embedding.read(values);
+        embedding.write(values, table.iter().zip(no_label.iter().cycle()).map(|(token, label)| token + label));
+    }
 }
 
 /// Makes the columns of a tall Gaussian matrix orthonormal, by the iteration `x = x (3 I - x^T x) / 2`.

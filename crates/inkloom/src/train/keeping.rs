@@ -38,21 +38,21 @@ impl Trainer {
     }
 
     pub(super) fn back_off(&mut self) -> Result<()> {
-        let progress = &mut self.ledger.progress;
-        if progress.backoffs == MOST_BACKOFFS {
-            return Err(self.diverged());
-        }
-        progress.backoffs += 1;
         (self.ledger.updates, self.ledger.recent_nats, self.ledger.recent_targets) = (0, 0.0, 0);
         self.values.clone_from(&self.kept);
         for buffer in self.optimizer.state.iter_mut().chain([&mut self.gradients]) {
             buffer.values_mut().fill(0.0);
         }
         self.network.carried().for_each(|layer| layer.state.view_mut().clear());
+        if self.ledger.progress.backoffs == MOST_BACKOFFS {
+            return Err(self.give_up());
+        }
+        self.ledger.progress.backoffs += 1;
         Ok(())
     }
 
-    fn diverged(&self) -> Error {
+    fn give_up(&mut self) -> Error {
+        self.ledger.progress.finished = false;
         Error::Training(message!(
             "training diverged at step ",
             (self.ledger.progress.steps),
@@ -90,7 +90,9 @@ impl Trainer {
         let loss = self.team.leaders(loss);
         self.packs = packs;
         let finite = self.cpu.sum_of_squares(self.candidate().view(self.values.all())).is_finite();
-        (finite && loss <= 4.0 * self.ledger.worst_loss).then_some(loss)
+        // Held-out text may be far harder than the training text.
+        let limit = self.ledger.worst_loss * if self.gauge.is_held_out() { 4.0 } else { 1.0 };
+        (finite && loss <= limit).then_some(loss)
     }
 
     fn improves(&self, loss: f64) -> bool {
@@ -102,7 +104,7 @@ impl Trainer {
             self.measure().filter(|_| self.ledger.recent_targets > 0 || self.ledger.progress.backoffs == 0)
         else {
             let nothing_learnt = self.ledger.progress.finished && self.ledger.history.is_empty();
-            return if nothing_learnt { Err(self.diverged()) } else { self.back_off().map(|()| None) };
+            return if nothing_learnt { Err(self.give_up()) } else { self.back_off().map(|()| None) };
         };
         let valid_loss = self.gauge.is_held_out().then_some(loss);
         self.ledger.stale_checks += 1;
@@ -114,7 +116,7 @@ impl Trainer {
         let ledger = &mut self.ledger;
         let train_loss = ledger.recent_nats / ledger.recent_targets.max(1) as f64 / self.characters_per_token;
         let point = CurvePoint { step: ledger.progress.steps, tokens: ledger.progress.tokens, train_loss, valid_loss };
-        ledger.history.push(point);
+        ledger.record(point);
         (ledger.recent_nats, ledger.recent_targets, ledger.done_at_check) = (0.0, 0, ledger.progress.done);
         ledger.progress.finished |= self.settings.stops_early && ledger.stale_checks >= PATIENCE;
         Ok(Some(point))

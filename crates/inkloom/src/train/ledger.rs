@@ -40,3 +40,25 @@ pub(super) struct Ledger {
     /// A loss per token above this means divergence.
     pub worst_loss: f64,
 }
+
+/// The loss curve is thinned whenever it passes this many points.
+const MOST_POINTS: usize = 512;
+
+impl Ledger {
+    pub fn record(&mut self, point: CurvePoint) {
+        self.history.push(point);
+        if self.history.len() > MOST_POINTS {
+            // Evenly over the steps, keeping the last point and the best.
+            let spacing = (2 * point.step / MOST_POINTS as u64 + 1).next_power_of_two();
+            let best = self.progress.valid_loss;
+            let is_best = |point: &&CurvePoint| best.is_some() && point.valid_loss == best;
+            let mut thinned = Vec::new();
+            for stretch in self.history.chunk_by(|a, b| a.step / spacing == b.step / spacing) {
+                let (last, others) = stretch.split_last().expect("no chunk is empty");
+                thinned.extend(others.iter().find(is_best).filter(|_| !is_best(&last)));
+                thinned.push(*last);
+            }
+            self.history = thinned;
+        }
+    }
+}

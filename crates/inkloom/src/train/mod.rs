@@ -2,6 +2,7 @@
 
 mod auto;
 mod checkpoint;
+mod copying;
 mod feed;
 mod gauge;
 mod init;

@@ -111,7 +111,8 @@ pub struct TrainOptions {
     /// Start from this model's weights (fine-tune)
     #[arg(long = "from", value_name = "MODEL", help_heading = "Continuing")]
     pub from_model: Option<PathBuf>,
-    /// Store hashes of the text, which `generate --novel` needs [default: true]
+    /// Hashes of the text, for `generate --novel`: true puts them in the model, whose readers can then recover
+    /// text; false keeps none [default: in MODEL.fingerprints, which only you can read]
     #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Sharing")]
     pub fingerprints: Option<bool>,
 

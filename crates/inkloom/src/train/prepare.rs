@@ -8,21 +8,21 @@ use inkloom_kernels::Cpu;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::auto::{self, Job};
-use super::init::initial_weights;
+use super::init::{inherit_weights, initial_weights};
 use super::settings::{base_name, flags};
-use super::split::Split;
+use super::split::{Regime, Split};
 use super::{Settings, Team, TrainOptions};
 use crate::batch::{paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::groups::histogram;
-use crate::model::{Card, Fingerprints, LabelCount, Model, ModelKind};
+use crate::model::{Card, FingerprintStore, Fingerprints, LabelCount, Model, ModelKind};
 use crate::tokens::{Cutoff, TokenKind, Vocabulary};
-use crate::{Error, Result, limits, message};
+use crate::{Error, Message, Result, limits, message};
 
-/// A hashed span of prose carries about this much information, in nats: 30 characters of English, 16 of Chinese.
-const SPAN_NATS: f64 = 100.0;
 /// Long documents are cut to about this size, so that threads can share the counting.
 const PIECE_BYTES: usize = 1 << 15;
+/// Of all the labels together, which keeps a model's header far below what can be loaded.
+const MOST_LABEL_BYTES: usize = 4_000_000;
 
 /// The text of a run, and what the user asked for.
 #[derive(Clone, Copy)]
@@ -77,8 +77,8 @@ impl<'a> Task<'a> {
         Ok(cpu)
     }
 
-    /// The untrained model, the settings, the data, and the tokens added to a parent's.
-    pub(super) fn prepare(&self, cpu: &Cpu) -> Result<(Model, Settings, Split, Option<usize>)> {
+    /// The untrained model, the settings, the data, the tokens added to a parent's, and a warning about the parent.
+    pub(super) fn prepare(&self, cpu: &Cpu) -> Result<(Model, Settings, Split, Option<usize>, Option<Message>)> {
         let Self { corpus, options, .. } = *self;
         let loaded = options.from_model.as_ref().filter(|_| self.parent.is_none()).map(Model::load).transpose()?;
         let parent = self.parent.or(loaded.as_ref());
@@ -96,7 +96,7 @@ impl<'a> Task<'a> {
             tokens: if kind.is_windowed() { split.train.targets() } else { split.train.size() },
             spans: split.train.spans.len(),
             vocabulary: vocabulary.size(),
-            by_heart: split.by_heart && split.valid.spans.is_empty(),
+            regime: split.regime,
             parent: parent.map(|parent| parent.card().architecture),
             processes: self.team.size(),
         };
@@ -105,7 +105,7 @@ impl<'a> Task<'a> {
         let card = Card {
             architecture: settings.architecture,
             layout: corpus.layout(),
-            command: self.command(&settings, vocabulary.kind()),
+            command: self.command(&settings, vocabulary.kind(), split.regime),
             vocabulary,
             counts,
             labels,
@@ -119,16 +119,13 @@ impl<'a> Task<'a> {
         let (_, tensors) = card.network();
         settings.check_size(&tensors)?;
         let mut values = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.counts));
-        // New tokens and labels are the last rows of their tensors.
-        for weight in parent.into_iter().flat_map(Model::weights) {
-            tensors
-                .iter()
-                .filter(|tensor| tensor.name == weight.name)
-                .for_each(|tensor| tensor.write(&mut values, weight.values.iter().copied()));
+        if let Some(parent) = parent {
+            inherit_weights(&tensors, &mut values, parent);
         }
-        let fingerprints = self.fingerprints(cpu, parent, &card);
+        let fingerprints = self.fingerprint_store(cpu, parent, &card);
         let added = parent.map(|parent| card.vocabulary.size() - parent.card().vocabulary.size());
-        Ok((Model::new(card, values, fingerprints), settings, split, added))
+        let warning = parent.filter(|_| options.fingerprints != Some(false)).and_then(unknown_parent_text);
+        Ok((Model::new(card, values, fingerprints), settings, split, added, warning))
     }
 
     fn vocabulary(&self, cpu: &Cpu, parent: Option<&Model>, kind: ModelKind) -> Result<Vocabulary> {
@@ -147,6 +144,7 @@ impl<'a> Task<'a> {
             max_vocab: options
                 .max_vocab
                 .or(trimmed.then(|| (vocabulary.size() + auto::MOST_WORDS).min(limits::VOCABULARY))),
+            spell_digits: trimmed,
         };
         let texts = self.corpus.items().flat_map(|item| [item.query, item.text]);
         vocabulary.grow(cpu, texts.flat_map(|text| passages(text, PIECE_BYTES, "\n")), cutoff)?;
@@ -172,32 +170,58 @@ impl<'a> Task<'a> {
                 )));
             }
         }
+        if labels.iter().map(|label| label.name.len()).sum::<usize>() > MOST_LABEL_BYTES {
+            let most = MOST_LABEL_BYTES / 1_000_000;
+            return Err(Error::Input(message!("the labels are past the limit of {most} MB; choose another column")));
+        }
         Ok(labels)
     }
 
-    /// None if the parent has none, since `--novel` could not then vouch for its text.
-    fn fingerprints(&self, cpu: &Cpu, parent: Option<&Model>, card: &Card) -> Option<Arc<Fingerprints>> {
-        if self.options.fingerprints == Some(false) {
-            return None;
+    /// None if the parent was made without any, since `novel` could never vouch for its text.
+    fn fingerprint_store(&self, cpu: &Cpu, parent: Option<&Model>, card: &Card) -> FingerprintStore {
+        let inherited = parent.map(|parent| &parent.fingerprints);
+        if self.options.fingerprints == Some(false) || matches!(inherited, Some(FingerprintStore::None)) {
+            return FingerprintStore::None;
         }
-        let mut fingerprints = match parent {
-            Some(parent) => Fingerprints::clone(parent.fingerprints()?),
-            None => {
-                let entropy: f64 = card.character_shares().0.values().map(|share| -share * share.ln()).sum();
-                Fingerprints { span: (SPAN_NATS / entropy.max(2.0)) as usize, ..Default::default() }
-            }
-        };
-        fingerprints.add(cpu, self.corpus);
-        Some(Arc::new(fingerprints))
+        let inherited = inherited.and_then(FingerprintStore::get).map(|known| Fingerprints::clone(known));
+        self.placed(self.fingerprints(cpu, inherited.unwrap_or_default(), card))
     }
 
-    fn command(&self, settings: &Settings, tokens: TokenKind) -> String {
+    /// `known`, with the corpus added.
+    pub(super) fn fingerprints(&self, cpu: &Cpu, mut known: Fingerprints, card: &Card) -> Arc<Fingerprints> {
+        let entropy: f64 = card.character_shares().0.values().map(|share| -share * share.ln()).sum();
+        known.add(cpu, self.corpus, entropy);
+        Arc::new(known)
+    }
+
+    pub(super) fn placed(&self, known: Arc<Fingerprints>) -> FingerprintStore {
+        match self.options.fingerprints {
+            Some(true) => FingerprintStore::Inside(known),
+            Some(false) => FingerprintStore::None,
+            None => FingerprintStore::Beside(known),
+        }
+    }
+
+    fn command(&self, settings: &Settings, tokens: TokenKind, regime: Regime) -> String {
         let files = self.corpus.files();
         let mut words = vec!["inkloom".to_owned(), "train".to_owned()];
         words.extend(files.iter().take(8).map(|file| base_name(file)));
         words.extend((files.len() > 8).then(|| "...".to_owned()).or(files.is_empty().then(|| "-".to_owned())));
         words.extend(flags(&ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() }));
-        words.extend(flags(&TrainOptions { tokens: Some(tokens), ..settings.applied_to(self.options) }));
+        // A list is only treated as short while its network is left to choose.
+        let holdout = self.options.holdout.or((regime == Regime::ShortList).then_some(0.0));
+        words.extend(flags(&TrainOptions { tokens: Some(tokens), holdout, ..settings.applied_to(self.options) }));
         shell_words::join(words)
+    }
+}
+
+/// Says what follows if the parent's fingerprints cannot be had.
+fn unknown_parent_text(parent: &Model) -> Option<Message> {
+    match &parent.fingerprints {
+        FingerprintStore::Inside(_) | FingerprintStore::Beside(_) => None,
+        FingerprintStore::None => Some(message!("the parent has no fingerprints, so ", novel, " will not work")),
+        FingerprintStore::Missing(cause) => {
+            Some(message!(novel, " will know this text but not the parent's, since ", [cause.clone()]))
+        }
     }
 }

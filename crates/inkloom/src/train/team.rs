@@ -61,6 +61,11 @@ impl Team {
         self.0.gather(flag.into()).contains(&1)
     }
 
+    /// Waits for all the others.
+    pub(super) fn barrier(self) {
+        self.0.gather(0);
+    }
+
     pub(super) fn sum(self, values: &mut [f32]) {
         self.0.sum(values);
     }

@@ -10,12 +10,13 @@ use super::gauge::Gauge;
 use super::ledger::{Ledger, Progress};
 use super::optimizer::{Optimizer, Update};
 use super::split::Split;
-use super::{Settings, Task, Team};
+use super::{Settings, Task, Team, auto, copying};
 use crate::batch::Batch;
 use crate::layers::{Dropout, Packs, Pass, Tensors};
-use crate::model::{Card, CurvePoint, Fingerprints, Model, Network};
+use crate::model::{Card, CurvePoint, FingerprintStore, Fingerprints, Model, Network};
 use crate::random::{Purpose, hash};
-use crate::{Error, Result, message};
+use crate::tokens::UNKNOWN;
+use crate::{ComputeOptions, Error, Message, Result, message};
 
 const LARGEST_GRADIENT: f64 = 1.0;
 /// Steps between renewals of Muon's whiteners, once the run has settled.
@@ -28,7 +29,11 @@ pub struct Trainer {
     pub(super) team: Team,
     pub(super) settings: Settings,
     pub(super) card: Card,
-    pub(super) fingerprints: Option<Arc<Fingerprints>>,
+    pub(super) fingerprints: FingerprintStore,
+    /// For the summary, even if the model keeps none.
+    known_text: Arc<Fingerprints>,
+    compute: ComputeOptions,
+    parent_warning: Option<Message>,
     pub(super) text_hash: String,
     pub(super) asked: String,
     pub(super) ledger: Ledger,
@@ -55,8 +60,8 @@ pub struct Trainer {
 impl Trainer {
     pub fn new(task: Task) -> Result<Self> {
         let cpu = task.begin()?;
-        let (origin, settings, split, added_tokens) = task.prepare(&cpu)?;
-        let trainer = Self { added_tokens, ..Self::assemble(task, cpu, origin, settings, split)? };
+        let (origin, settings, split, added_tokens, parent_warning) = task.prepare(&cpu)?;
+        let trainer = Self { added_tokens, parent_warning, ..Self::assemble(task, cpu, origin, settings, split)? };
         match settings.seconds {
             Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(message!(
                 "reading the text took all of ",
@@ -77,7 +82,12 @@ impl Trainer {
         let card = origin.card();
         let (mut network, tensors) = card.network();
         network.carried().for_each(|layer| layer.resize_state(team.share_of(rows.clone()).len()).clear());
+        let known_text = origin.fingerprints.get().cloned();
+        let known_text = known_text.unwrap_or_else(|| task.fingerprints(&cpu, Fingerprints::default(), card));
         let trainer = Self {
+            known_text,
+            compute: task.options.compute,
+            parent_warning: None,
             text_hash: task.text_hash(),
             asked: task.asked(),
             ledger: Ledger::default(),
@@ -97,7 +107,7 @@ impl Trainer {
             team,
             settings,
             card: card.clone(),
-            fingerprints: origin.fingerprints().cloned(),
+            fingerprints: origin.fingerprints.clone(),
             values: origin.into_values(),
             network,
             tensors,
@@ -136,6 +146,42 @@ impl Trainer {
     /// The tokens that fine-tuning added to the vocabulary.
     pub fn added_tokens(&self) -> Option<usize> {
         self.added_tokens
+    }
+
+    /// What a user should know before trusting the losses or the model.
+    pub fn notes(&self) -> Vec<Message> {
+        let mut notes = Vec::from_iter(self.parent_warning.clone());
+        let dropped = self.card.counts[usize::from(UNKNOWN)];
+        if dropped > 0 {
+            let what = if dropped == 1 { "character" } else { "characters" };
+            notes.push(message!(
+                "{dropped} {what} left out by ",
+                min_count,
+                " or ",
+                max_vocab,
+                ", which flatters the losses"
+            ));
+        }
+        notes
+    }
+
+    /// The characters of the held-out text that are not in the vocabulary.
+    pub fn valid_unknown(&self) -> usize {
+        self.gauge.unknown_characters().0
+    }
+
+    /// Says so if the held-out loss, which picks the weights, rests on characters that the model cannot read.
+    pub fn valid_warning(&self) -> Option<Message> {
+        let (unknown, all) = self.gauge.unknown_characters();
+        (unknown > 0).then(|| message!("{unknown} of the {all} held-out characters are unknown to the model"))
+    }
+
+    /// Estimates how much of what the run's `model` writes is copied, at a few percent of the run's cost.
+    pub fn copied_share(&self, model: &Model) -> Option<f64> {
+        let mut model = model.clone();
+        model.fingerprints = FingerprintStore::Beside(self.known_text.clone());
+        let products = auto::products_per_token(&self.card.architecture, self.card.vocabulary.size());
+        copying::copied_share(&model, copying::budget(self.ledger.progress.tokens, products), self.compute)
     }
 
     /// The instruction set and the threads in use.

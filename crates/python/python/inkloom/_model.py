@@ -120,7 +120,7 @@ class Model:
         return self._native.encode(text)[1]
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
-        """Writes the model atomically. Only `force` replaces a file that is not an inkloom model."""
+        """Writes the model, and its fingerprints beside it. Only `force` replaces a file that is not a model."""
         self._native.save(path, force)
 
     def export(self, output: StrPath, *, force: bool = False) -> None:
@@ -178,6 +178,12 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<inkloom.Model: {self.kind} of {self.layout}, {self.parameters:,} parameters>"
+
+    def __copy__(self) -> Model:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
 
     def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
         return _from_bytes, (self._native.to_bytes(),)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,8 @@ def train(
 ) -> Model:
     """Learns from one of `inputs`, `text`, `lines` and `pairs`.
 
-    Ctrl-C stops the run and returns the best model so far, whose `finished` is false.
+    Ctrl-C stops the run and returns the best model so far, whose `finished` is false. A run that diverges for good
+    raises a `RuntimeError` that has that model as `best`.
 
     Args:
         inputs: A file or a folder, or several.
@@ -62,19 +64,37 @@ def train(
     parent, parent_file = (from_model._native, None) if isinstance(from_model, Model) else (None, from_model)
     training = _native.Training(source, parent, plot, plain({**options, "from_model": parent_file}))
 
-    if callable(progress):
-        return _run(training, progress)
-    return _run_on_display(training) if progress else _run(training, lambda _: None)
+    with contextlib.closing(training):
+        if callable(progress):
+            return _run(training, progress)
+        return _run_on_display(training) if progress else _run(training, lambda _: None)
 
 
 def _run(training: _native.Training, report: Callable[[Progress], object]) -> Model:
     with contextlib.suppress(KeyboardInterrupt):
         finished = False
         while not finished:
-            progress = Progress(**training.advance())
+            progress = _advance(training)
             finished = progress.finished
+            _pass_on_warnings(training)
             report(progress)
-    return Model(training.conclude())
+    model = Model(training.conclude())
+    _pass_on_warnings(training)
+    return model
+
+
+def _advance(training: _native.Training) -> Progress:
+    try:
+        return Progress(**training.advance())
+    except RuntimeError as error:
+        if "best" in vars(error):
+            vars(error)["best"] = Model(vars(error)["best"])
+        raise
+
+
+def _pass_on_warnings(training: _native.Training) -> None:
+    for warning in training.take_warnings():
+        warnings.warn(warning, RuntimeWarning, stacklevel=2)
 
 
 def _run_on_display(training: _native.Training) -> Model:
@@ -82,6 +102,13 @@ def _run_on_display(training: _native.Training) -> Model:
         for note in [*training.notes, f"running {training.command}"]:
             display.note(note)
         model = _run(training, display.update)
+        # An impatient second Ctrl-C must not cost the model.
+        with contextlib.suppress(KeyboardInterrupt):
+            warning, copied = training.summary(model._native)
+            if warning:
+                display.note(f"warning: {warning}")
+            if copied is not None:
+                display.note(f"about {copied:.0%} of what it writes is copied from the text")
         if not model.finished:
             display.note("interrupted; this is the best model so far")
         if model.file:
