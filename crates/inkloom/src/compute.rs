@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, limits, message};
 
+/// The numbers that products use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Precision {
     /// 16-bit or 8-bit numbers wherever they are faster and cost no quality
     #[default]
@@ -15,6 +17,7 @@ pub enum Precision {
     F32,
 }
 
+/// How to use the processor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[command(next_help_heading = "Computing")]

@@ -13,7 +13,6 @@ const PORT: u16 = 8000;
 
 /// Where to listen, and whom to let in.
 #[derive(Clone, clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct ServeOptions {
     /// The address to listen on; any but a loopback one needs --api-key
     #[arg(long, value_name = "ADDRESS", default_value_t = HOST, value_parser = parse_host)]

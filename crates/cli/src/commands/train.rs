@@ -124,8 +124,8 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
     let (card, (isa, threads)) = (trainer.card(), trainer.machine());
     let unit = match corpus.layout() {
         Layout::Text => "document",
-        Layout::Lines => "item",
         Layout::Pairs | Layout::Chat => "pair",
+        _ => "item",
     };
     let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
     let labels =

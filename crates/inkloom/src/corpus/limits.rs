@@ -1,6 +1,6 @@
 //! How much input is accepted.
 
-use super::refusal;
+use super::refusal::refusal;
 use crate::Result;
 
 pub struct Limit {

@@ -2,15 +2,12 @@
 
 use std::fmt;
 
-use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
-
-use super::decode::USUAL_ENCODINGS;
-use crate::{Error, Result, message};
 
 /// How the input is divided into items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Layout {
     /// Running prose: each file or row is a document
     Text,
@@ -23,6 +20,7 @@ pub enum Layout {
 }
 
 impl Layout {
+    /// Whether each item answers a query.
     pub fn has_queries(self) -> bool {
         matches!(self, Self::Pairs | Self::Chat)
     }
@@ -39,7 +37,7 @@ impl fmt::Display for Layout {
     }
 }
 
-// A doc comment here could become the description of any command that flattens these flags.
+/// How to read the input. What is left unset is chosen from the data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[command(next_help_heading = "Reading")]
@@ -62,38 +60,4 @@ pub struct ReadOptions {
     /// Whether the first row holds column names [default: chosen from the data]
     #[arg(long, value_name = "true|false")]
     pub header: Option<bool>,
-}
-
-impl ReadOptions {
-    pub(super) fn column_flags(&self) -> impl Iterator<Item = &str> {
-        [&self.column, &self.query_column, &self.label_column].into_iter().flatten().map(|flag| flag.trim())
-    }
-
-    pub(super) fn asks_for_table(&self) -> bool {
-        self.column_flags().next().is_some()
-    }
-
-    pub(super) fn declared_encoding(&self) -> Result<Option<&'static Encoding>> {
-        let Some(label) = &self.encoding else { return Ok(None) };
-        // People write `latin-1`, `shift-jis` and `utf_8`; the standard lists only some of these spellings.
-        [label.clone(), label.replace('_', "-"), label.replace(['-', '_'], "")]
-            .iter()
-            .find_map(|spelling| Encoding::for_label_no_replacement(spelling.as_bytes()))
-            .map(Some)
-            .ok_or_else(|| {
-                Error::Usage(message!(encoding, " {label:?} is unknown; usual labels are {USUAL_ENCODINGS}"))
-            })
-    }
-
-    pub(super) fn validate(&self) -> Result<()> {
-        if self.column_flags().any(|flag| flag.is_empty() || flag.parse() == Ok(0usize)) {
-            return Err(Error::Usage("a column is given by its name, or by a number from 1".into()));
-        }
-        match self.layout {
-            Some(layout) if layout != Layout::Pairs && self.query_column.is_some() => {
-                Err(Error::Usage(message!(query_column, " makes pairs, but the layout is {layout}; leave one out")))
-            }
-            _ => Ok(()),
-        }
-    }
 }

@@ -6,9 +6,10 @@ use std::io::{self, Cursor, Read};
 use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
-use super::notes::Notes;
 use super::table::Table;
-use super::{limits, refusal};
+use crate::corpus::limits;
+use crate::corpus::notes::Notes;
+use crate::corpus::refusal::refusal;
 use crate::{Error, Result};
 
 /// Reads the first visible sheet with over half as many rows as the longest, which passes over a cover sheet.

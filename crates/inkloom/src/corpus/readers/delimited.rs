@@ -6,9 +6,10 @@ use std::cmp::Reverse;
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
 use super::header::{is_flagged, is_usual_name};
-use super::table::{Table, Written};
-use super::{ReadOptions, commonest, refusal};
+use super::table::{Table, Written, commonest};
 use crate::Result;
+use crate::corpus::options::ReadOptions;
+use crate::corpus::refusal::refusal;
 
 /// Normalized text holds no carriage return, so this separator leaves every line whole.
 const NO_SEPARATOR: u8 = b'\r';

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::header::{ANSWER_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
+use super::layout;
 use super::table::{Table, is_numeric};
-use super::{Layout, ReadOptions, layout, refusal};
+use crate::corpus::options::{Layout, ReadOptions};
+use crate::corpus::refusal::refusal;
 use crate::{Error, Message, Result, message};
 
 const LISTED_COLUMNS: usize = 30;

@@ -1,6 +1,6 @@
 //! Project Gutenberg's wrapping around a book.
 
-use super::notes::Notes;
+use crate::corpus::notes::Notes;
 
 /// What lies between each START marker and its END, or all of `text` if it has none.
 pub fn books<'a>(text: &'a str, notes: &mut Notes) -> Vec<&'a str> {

@@ -8,8 +8,10 @@ use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 
-use super::notes::Notes;
-use super::{ReadOptions, limits, refusal};
+use crate::corpus::limits;
+use crate::corpus::notes::Notes;
+use crate::corpus::options::ReadOptions;
+use crate::corpus::refusal::refusal;
 use crate::{Error, Message, Result, message};
 
 const HEAD_BYTES: u64 = 4096;

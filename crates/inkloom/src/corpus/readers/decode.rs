@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
-use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use super::notes::Notes;
-use super::refusal;
-use crate::Result;
-use crate::message;
+use crate::corpus::normalize::{is_surely_nfc, normalize};
+use crate::corpus::notes::Notes;
+use crate::corpus::refusal::refusal;
+use crate::{Result, message};
 
 pub const USUAL_ENCODINGS: &str = "gbk, big5, shift_jis, euc-kr, latin1, windows-1251 or utf-16le";
 
@@ -41,24 +40,6 @@ pub fn decode(
             String::from_utf8(bytes).expect(STILL_UTF8)
         }
     })
-}
-
-/// What reading does to all text: Unicode NFC, with CRLF and CR turned into LF.
-pub fn normalize(text: &str) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(text);
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
-    }
-    if !is_surely_nfc(&text) {
-        text = text.nfc().collect();
-    }
-    text
-}
-
-fn is_surely_nfc(text: &str) -> bool {
-    // Chinese characters behave as ASCII letters do, for which the check needs no table lookups.
-    let simplified = text.chars().map(|c| if matches!(c, '\u{3400}'..='\u{9fff}') { 'a' } else { c });
-    text.is_ascii() || is_nfc_quick(simplified) == IsNormalized::Yes
 }
 
 /// As [`normalize`], but a few lines at a time within the same buffer, so that a large text is never held twice.

@@ -2,7 +2,7 @@
 //!
 //! The lines of a list stand alone. Those of prose are whole paragraphs, or carry a sentence on to the next line.
 
-use super::Layout;
+use crate::corpus::options::Layout;
 
 const SAMPLE_LINES: usize = 20_000;
 /// Widths are in columns, of which a Chinese, Japanese or Korean character takes two.

@@ -1,10 +1,11 @@
 //! Tables to items.
 
-use super::{EMPTY_FILES, Reader, header_note};
-use crate::corpus::columns::Survey;
-use crate::corpus::header::Header;
-use crate::corpus::table::{Row, Table, is_numeric};
-use crate::corpus::{Layout, refusal};
+use super::columns::Survey;
+use super::header::Header;
+use super::reader::{EMPTY_FILES, Reader, header_note};
+use super::table::{Row, Table, is_numeric};
+use crate::corpus::options::Layout;
+use crate::corpus::refusal::refusal;
 use crate::{Result, message};
 
 impl Reader<'_> {
@@ -12,12 +13,12 @@ impl Reader<'_> {
         if table.len() == 0 {
             let all_nested =
                 "skipped # JSON file(s) whose fields are all empty or nested; move the text to a field of its own";
-            self.notes.count(if table.names.is_some() { all_nested } else { EMPTY_FILES }, 1);
+            self.builder.notes.count(if table.names.is_some() { all_nested } else { EMPTY_FILES }, 1);
             return Ok(());
         }
         let header = Header::find(table, self.options);
         if header.first_data_row == table.len() {
-            self.notes.count("skipped # table(s) with a header and no rows", 1);
+            self.builder.notes.count("skipped # table(s) with a header and no rows", 1);
             return Ok(());
         }
         let sample = || table.sample_from(header.first_data_row);
@@ -30,18 +31,19 @@ impl Reader<'_> {
         self.agree_on(name, columns.layout)?;
         if table.names.is_none() {
             let no_header = message!("took the first row for data (", header, " true reads it as column names)");
-            self.notes.choice(if header.names.is_empty() { no_header } else { header_note() });
+            self.builder.notes.choice(if header.names.is_empty() { no_header } else { header_note() });
         }
-        survey.describe(&columns).into_iter().for_each(|note| self.notes.choice(note));
-        self.notes.count("skipped # title row(s)", header.title_rows);
-        self.notes.count("skipped # empty row(s)", table.empty_rows);
+        survey.describe(&columns).into_iter().for_each(|note| self.builder.notes.choice(note));
+        self.builder.notes.count("skipped # title row(s)", header.title_rows);
+        self.builder.notes.count("skipped # empty row(s)", table.empty_rows);
 
         let has_totals = is_totals_row(table.row(table.len() - 1));
-        self.notes.count("skipped # row(s) of totals", has_totals.into());
+        self.builder.notes.count("skipped # row(s) of totals", has_totals.into());
         let mut previous = None;
         for row in (header.first_data_row..table.len() - usize::from(has_totals)).map(|index| table.row(index)) {
             if header.is_split(row) {
-                self.notes
+                self.builder
+                    .notes
                     .count("skipped # row(s) with too many cells; put quotes around text that holds the separator", 1);
                 continue;
             }
@@ -51,8 +53,8 @@ impl Reader<'_> {
                 let Some(before) = previous.replace(text) else { continue };
                 query = Some(before);
             }
-            if !self.add_item(name, query, text, columns.label.map(|column| row.cell(column)))? {
-                self.notes.count("skipped # row(s) with an empty cell", 1);
+            if !self.builder.add_item(name, query, text, columns.label.map(|column| row.cell(column)))? {
+                self.builder.notes.count("skipped # row(s) with an empty cell", 1);
             }
         }
         Ok(())

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::table::{Row, Table, Written, is_numeric};
-use super::{ReadOptions, commonest, normalize};
+use super::table::{Row, Table, Written, commonest, is_numeric};
+use crate::corpus::normalize::normalize;
+use crate::corpus::options::ReadOptions;
 
 pub const QUERY_NAMES: &[&str] =
     &["question", "query", "prompt", "input", "instruction", "request", "q", "问题", "問題", "问", "上联"];

@@ -1,7 +1,10 @@
 //! The rows of a CSV, JSON or xlsx file.
 
-use super::{Extent, limits, normalize, refusal};
 use crate::Result;
+use crate::corpus::extent::Extent;
+use crate::corpus::limits;
+use crate::corpus::normalize::normalize;
+use crate::corpus::refusal::refusal;
 
 /// Only filled cells are stored, so that far-flung cells and rare JSON keys cost nothing.
 #[derive(Default)]
@@ -105,4 +108,11 @@ impl<'a> Row<'a> {
 /// Numbers, dates, prices and the like.
 pub fn is_numeric(cell: &str) -> bool {
     cell.contains(char::is_numeric) && (!cell.contains(char::is_alphabetic) || cell.parse::<f64>().is_ok())
+}
+
+/// The commonest value, and the largest of those that tie.
+pub fn commonest(values: impl Iterator<Item = usize>) -> Option<usize> {
+    let mut sorted: Vec<usize> = values.collect();
+    sorted.sort_unstable();
+    sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map(|run| run[0])
 }

@@ -7,10 +7,11 @@ use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
 use super::header::{canonical, is_flagged};
-use super::notes::Notes;
 use super::table::Table;
-use super::{ReadOptions, refusal};
 use crate::Result;
+use crate::corpus::notes::Notes;
+use crate::corpus::options::ReadOptions;
+use crate::corpus::refusal::refusal;
 use crate::message;
 
 const CONVERSATIONS: &str = "this holds conversations as messages with roles, which are not read; save each message \

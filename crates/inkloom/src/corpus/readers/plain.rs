@@ -1,22 +1,27 @@
 //! Plain text to items, which point into it so that it is not copied.
 
-use super::{EMPTY_FILES, Reader, header_note, trim_document};
+use super::reader::{EMPTY_FILES, Reader, header_note};
+use super::{gutenberg, layout};
 use crate::Result;
-use crate::corpus::{Extent, Items, Layout, gutenberg, layout, limits};
+use crate::corpus::builder::trim_document;
+use crate::corpus::extent::Extent;
+use crate::corpus::items::Items;
+use crate::corpus::limits;
+use crate::corpus::options::Layout;
 
 impl Reader<'_> {
     pub(super) fn add_document(&mut self, name: &str, text: String) -> Result<()> {
-        let books = gutenberg::books(&text, &mut self.notes);
+        let books = gutenberg::books(&text, &mut self.builder.notes);
         let documents: Vec<&str> = books.into_iter().map(trim_document).filter(|book| !book.is_empty()).collect();
         if documents.is_empty() {
-            self.notes.count(EMPTY_FILES, 1);
-        } else if self.items.buffer.is_empty() {
+            self.builder.notes.count(EMPTY_FILES, 1);
+        } else if self.builder.items.buffer.is_empty() {
             limits::TEXT.check(name, text.len() as u64)?;
-            self.documents.extend(documents.into_iter().map(|document| Extent::locate(document, &text)));
-            self.items.buffer = text;
+            self.documents.extend(documents.into_iter().map(|document| extent_of(document, &text)));
+            self.builder.items.buffer = text;
         } else {
             for document in documents {
-                let extent = self.store(name, document)?;
+                let extent = self.builder.store(name, document)?;
                 self.documents.push(extent);
             }
         }
@@ -24,16 +29,16 @@ impl Reader<'_> {
     }
 
     pub(super) fn divide(&mut self, document: Extent, layout: Layout) {
-        let Items { buffer, queries, texts, .. } = &mut self.items;
+        let Items { buffer, queries, texts, .. } = &mut self.builder.items;
         if layout == Layout::Text {
             return texts.push(document);
         }
-        let locate = |part| Extent::locate(part, buffer);
+        let locate = |part| extent_of(part, buffer);
         let (mut blank, mut unpaired) = (0, 0);
         let trimmed = document.of(buffer).split('\n').map(str::trim);
         let mut lines = trimmed.inspect(|line| blank += usize::from(line.is_empty())).filter(|line| !line.is_empty());
         if self.options.header == Some(true) && lines.next().is_some() {
-            self.notes.choice(header_note());
+            self.builder.notes.choice(header_note());
         }
         let mut previous = None;
         for line in lines {
@@ -52,7 +57,13 @@ impl Reader<'_> {
             queries.extend(query.map(locate));
             texts.push(locate(text));
         }
-        self.notes.count("dropped # blank line(s)", blank);
-        self.notes.count("skipped # line(s) without exactly one tab between two texts", unpaired);
+        self.builder.notes.count("dropped # blank line(s)", blank);
+        self.builder.notes.count("skipped # line(s) without exactly one tab between two texts", unpaired);
     }
+}
+
+/// Where `part`, a slice of `buffer`, lies in it.
+fn extent_of(part: &str, buffer: &str) -> Extent {
+    let start = part.as_ptr().addr() - buffer.as_ptr().addr();
+    Extent::new(start..start + part.len())
 }

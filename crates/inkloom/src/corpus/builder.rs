@@ -1,0 +1,110 @@
+//! Gathering items into a corpus.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::extent::Extent;
+use super::items::{Corpus, Items};
+use super::limits;
+use super::normalize::normalize;
+use super::notes::Notes;
+use super::options::Layout;
+use super::refusal::refusal;
+use crate::Result;
+
+impl Corpus {
+    /// Takes `(query, text, label)` triples. Queries are ignored unless the layout has them.
+    pub fn from_items<'a>(
+        layout: Layout,
+        items: impl IntoIterator<Item = (&'a str, &'a str, Option<&'a str>)>,
+    ) -> Result<Self> {
+        const NAME: &str = "the items";
+        let mut builder = Builder::default();
+        for (query, text, label) in items {
+            let text = normalize(text);
+            let text = if layout == Layout::Text { trim_document(&text) } else { text.trim() };
+            let query = layout.has_queries().then(|| normalize(query.trim()));
+            let label = label.map(|label| normalize(label.trim()));
+            if !builder.add_item(NAME, query.as_deref(), text, label.as_deref())? {
+                builder.notes.count("skipped # item(s) with an empty part", 1);
+            }
+        }
+        if !builder.labels.is_empty() && builder.items.labels.len() != builder.items.texts.len() {
+            return Err(refusal(NAME, "only some have a label; give one to all of them, or to none"));
+        }
+        builder.into_corpus(NAME, layout)
+    }
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub items: Items,
+    /// Each label's number, in the order of first use.
+    labels: BTreeMap<String, u32>,
+    pub files: Vec<PathBuf>,
+    pub notes: Notes,
+}
+
+impl Builder {
+    /// Adds nothing, and returns false, if a part is empty.
+    pub fn add_item(&mut self, name: &str, query: Option<&str>, text: &str, label: Option<&str>) -> Result<bool> {
+        if [query, Some(text), label].contains(&Some("")) {
+            return Ok(false);
+        }
+        let query = query.map(|query| self.store(name, query)).transpose()?;
+        let text = self.store(name, text)?;
+        self.items.queries.extend(query);
+        self.items.texts.push(text);
+        if let Some(label) = label {
+            let next = self.labels.len() as u32;
+            self.items.labels.push(*self.labels.entry(label.to_owned()).or_insert(next));
+        }
+        Ok(true)
+    }
+
+    pub fn store(&mut self, name: &str, text: &str) -> Result<Extent> {
+        let range = self.items.buffer.len()..self.items.buffer.len() + text.len();
+        limits::TEXT.check(name, range.end as u64)?;
+        self.items.buffer.push_str(text);
+        Ok(Extent::new(range))
+    }
+
+    pub fn into_corpus(self, name: &str, layout: Layout) -> Result<Corpus> {
+        let Self { mut items, labels, files, mut notes } = self;
+        if items.texts.is_empty() {
+            let reasons: String = notes.counts().map(|count| format!("; {count}")).collect();
+            let needed = match layout {
+                Layout::Text | Layout::Lines => "some text",
+                Layout::Pairs => "a query, a tab and an answer on each line",
+                Layout::Chat => "at least two lines",
+            };
+            return Err(refusal(name, format!("there is no text to read{reasons}; give a file with {needed}")));
+        }
+        if let Some((one, other)) = lookalikes(labels.keys()) {
+            notes.choice(format!("kept the labels {one:?} and {other:?} apart; if they are one, spell them alike"));
+        }
+        let mut sorted_position = vec![0; labels.len()];
+        for (position, &number) in labels.values().enumerate() {
+            sorted_position[number as usize] = position as u32;
+        }
+        items.labels.iter_mut().for_each(|label| *label = sorted_position[*label as usize]);
+        items.buffer.shrink_to_fit();
+        Ok(Corpus { layout, items, labels: labels.into_keys().collect(), files, notes: notes.lines().collect() })
+    }
+}
+
+/// Prose keeps its white space, apart from final line breaks, unless it has nothing else.
+pub fn trim_document(text: &str) -> &str {
+    if text.trim_start().is_empty() { "" } else { text.trim_end_matches('\n') }
+}
+
+/// Two labels that differ only in case, punctuation or the width of their letters.
+fn lookalikes<'a>(mut labels: impl Iterator<Item = &'a String>) -> Option<(&'a String, &'a String)> {
+    let mut seen = HashMap::new();
+    labels.find_map(|label| {
+        let letters: String = label.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        if letters.is_empty() { None } else { Some((seen.insert(letters, label)?, label)) }
+    })
+}
