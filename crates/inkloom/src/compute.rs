@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, limits, message};
 
 /// The numbers that products use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Precision {
@@ -18,15 +19,16 @@ pub enum Precision {
 }
 
 /// How to use the processor.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
-#[command(next_help_heading = "Computing")]
+#[cfg_attr(feature = "clap", command(next_help_heading = "Computing"))]
 pub struct ComputeOptions {
     /// Threads to use [default: the physical cores]
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub threads: Option<usize>,
     /// The numbers that products use
-    #[arg(long, value_enum, default_value_t)]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub precision: Precision,
 }
 

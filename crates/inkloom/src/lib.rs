@@ -11,6 +11,27 @@
 //! ```
 //!
 //! Data flows down the modules once: [`corpus`], [`tokens`], [`batch`], [`model`], then [`mod@train`] or [`generate`].
+//!
+//! # Features
+//!
+//! All are on by default. Loading a model, generating, and training on [`Corpus::from_items`] need none of them.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `readers` | `Corpus::from_text`, and the files that [`Corpus::read`] and the options with a path read |
+//! | `jieba` | Word tokens for Chinese. It needs a C compiler. Without it, such a model is refused. |
+//! | `clap` | `clap::Args` for the options, and `clap::ValueEnum` for their values |
+//! | `plot` | The module `plot` |
+//! | `onnx` | `Model::export` |
+
+#![cfg_attr(
+    not(all(feature = "clap", feature = "onnx", feature = "plot", feature = "readers")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "some helpers serve only a feature; the default build finds true leftovers"
+    )
+)]
 
 pub mod batch;
 #[cfg(test)]
@@ -18,6 +39,7 @@ mod checks;
 mod compute;
 pub mod corpus;
 mod error;
+#[cfg(feature = "onnx")]
 mod export;
 pub mod files;
 pub mod generate;
@@ -26,6 +48,7 @@ mod layers;
 pub mod limits;
 mod message;
 pub mod model;
+#[cfg(feature = "plot")]
 pub mod plot;
 mod random;
 mod score;

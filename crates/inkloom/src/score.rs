@@ -9,16 +9,17 @@ use crate::{ComputeOptions, Error, Model, Result, limits, message};
 
 const SPANS_AT_ONCE: usize = 1 << 16;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct ScoreOptions {
     /// Forget all before the last N tokens
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub context: Option<usize>,
     /// Read the text under this label, unless it has its own
-    #[arg(long, value_name = "LABEL")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
-    #[command(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }

@@ -4,6 +4,8 @@
 //! library's options, the model's `engine` writes the samples, and `answer` gives them OpenAI's shape. Tracing and
 //! predicting take `turns` beside the engines.
 
+#![warn(missing_debug_implementations, missing_docs)]
+
 mod answer;
 mod body;
 pub mod caps;

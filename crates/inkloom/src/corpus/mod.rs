@@ -7,8 +7,11 @@ mod limits;
 mod normalize;
 mod notes;
 mod options;
+#[cfg(feature = "readers")]
 mod readers;
 mod refusal;
+#[cfg(not(feature = "readers"))]
+mod without_readers;
 
 pub use items::{Corpus, Item};
 pub use normalize::normalize;

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// How the input is divided into items.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Layout {
@@ -38,26 +39,27 @@ impl fmt::Display for Layout {
 }
 
 /// How to read the input. What is left unset is chosen from the data.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
-#[command(next_help_heading = "Reading")]
+#[cfg_attr(feature = "clap", command(next_help_heading = "Reading"))]
 pub struct ReadOptions {
     /// How to divide the input [default: chosen from the data]
-    #[arg(long = "as", value_name = "LAYOUT")]
+    #[cfg_attr(feature = "clap", arg(long = "as", value_name = "LAYOUT"))]
     pub layout: Option<Layout>,
     /// The input's encoding, such as gbk, big5, shift_jis or latin1 [default: utf-8]
-    #[arg(long, value_name = "LABEL")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub encoding: Option<String>,
     /// The table column that holds the text: a name, or a number from 1
-    #[arg(long, value_name = "NAME")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub column: Option<String>,
     /// The table column that holds the queries that the text answers
-    #[arg(long, value_name = "NAME")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub query_column: Option<String>,
     /// The table column that holds each item's label, such as its author or style
-    #[arg(long, value_name = "NAME")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub label_column: Option<String>,
     /// Whether the first row holds column names [default: chosen from the data]
-    #[arg(long, value_name = "true|false")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "true|false"))]
     pub header: Option<bool>,
 }

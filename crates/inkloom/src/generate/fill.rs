@@ -21,19 +21,20 @@ const HOPELESS: f32 = 12.0;
 const REACH: usize = 12;
 const NARROW_BEAM: usize = 8;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct FillOptions {
     /// How many of the best fillings to give [default: 1]
-    #[arg(short, value_name = "COUNT", value_parser = limits::parse_count)]
+    #[cfg_attr(feature = "clap", arg(short, value_name = "COUNT", value_parser = limits::parse_count))]
     pub n: Option<usize>,
     /// The character that marks a blank [default: _]
-    #[arg(long, value_name = "C")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "C"))]
     pub blank: Option<char>,
     /// Read the text under this label
-    #[arg(long, value_name = "LABEL")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
-    #[command(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }

@@ -15,20 +15,21 @@ use crate::{ComputeOptions, Model, Result, limits, message};
 const TEMPERATURES: [f64; 4] = [0.1, 0.4, 0.8, 1.5];
 const TOP: usize = 10;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct NextOptions {
     /// The temperatures to compare [default: 0.1,0.4,0.8,1.5]
-    #[arg(long, value_name = "T[,T...]", value_delimiter = ',')]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "T[,T...]", value_delimiter = ','))]
     #[serde(deserialize_with = "one_or_many")]
     pub temperature: Vec<f64>,
     /// How many tokens to show [default: 10]
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub top: Option<usize>,
     /// Read the prompt under this label
-    #[arg(long, value_name = "LABEL")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
-    #[command(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }

@@ -9,90 +9,91 @@ use crate::{ComputeOptions, Error, Message, Result, message};
 
 pub const DEFAULT_TEMPERATURE: f64 = 0.7;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct GenerateOptions {
     /// Samples to write, at each temperature [default: 1]
-    #[arg(short, value_name = "COUNT", value_parser = parse_count, help_heading = "Amount")]
+    #[cfg_attr(feature = "clap", arg(short, value_name = "COUNT", value_parser = parse_count, help_heading = "Amount"))]
     pub n: Option<usize>,
     /// Characters after the prompt: exact for prose; a cap for items, and with --stop, --ends-with, --pattern or --paragraph
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Amount")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Amount"))]
     pub length: Option<usize>,
     /// Prose from the start of a paragraph to its end
-    #[arg(long, help_heading = "Amount")]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Amount"))]
     pub paragraph: bool,
 
     /// 0 takes the likeliest token, 1 is the model's own odds; a list compares them [default: 0.7]
-    #[arg(long, value_name = "T[,T...]", value_delimiter = ',', help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "T[,T...]", value_delimiter = ',', help_heading = "Sampling"))]
     #[serde(deserialize_with = "one_or_many")]
     pub temperature: Vec<f64>,
     /// Draw from the K likeliest tokens only
-    #[arg(long, value_name = "K", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K", help_heading = "Sampling"))]
     pub top_k: Option<usize>,
     /// Draw from the likeliest tokens that together have this probability
-    #[arg(long, value_name = "P", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P", help_heading = "Sampling"))]
     pub top_p: Option<f64>,
     /// Draw from the tokens at least this share as likely as the best
-    #[arg(long, value_name = "SHARE", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", help_heading = "Sampling"))]
     pub min_p: Option<f64>,
     /// Never repeat a run of N characters within a sample
-    #[arg(long, value_name = "N", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Sampling"))]
     pub no_repeat: Option<usize>,
     /// Divide the logit of a token that the sample has by this; 1 is none
-    #[arg(long, value_name = "FACTOR", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FACTOR", help_heading = "Sampling"))]
     pub repetition_penalty: Option<f64>,
     /// Lower a token's logit by this for each time that it was written
-    #[arg(long, value_name = "AMOUNT", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "AMOUNT", help_heading = "Sampling"))]
     pub frequency_penalty: Option<f64>,
     /// Lower a token's logit by this once it has been written
-    #[arg(long, value_name = "AMOUNT", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "AMOUNT", help_heading = "Sampling"))]
     pub presence_penalty: Option<f64>,
     /// Repeats an earlier output [default: a new one, reported]
-    #[arg(long, value_name = "N", help_heading = "Sampling")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Sampling"))]
     pub seed: Option<u64>,
 
     /// Write as the items with this label were [default: one drawn by its frequency]
-    #[arg(long, value_name = "LABEL", help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", help_heading = "Shape"))]
     pub label: Option<String>,
     /// A regular expression that all of the sample matches
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Shape"))]
     pub pattern: Option<String>,
     /// Text that the sample holds; can be repeated
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
     #[serde(deserialize_with = "one_or_many")]
     pub contains: Vec<String>,
     /// Text that the sample ends with
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
     pub ends_with: Option<String>,
     /// Text that the sample does not hold; can be repeated
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
     #[serde(deserialize_with = "one_or_many")]
     pub exclude: Vec<String>,
     /// A list of whole items never to write
-    #[arg(long, value_name = "FILE", help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", help_heading = "Shape"))]
     pub exclude_file: Option<PathBuf>,
     /// The fewest characters in the sample
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Shape"))]
     pub min_length: Option<usize>,
     /// End before this text, which is not printed; can be repeated
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
     #[serde(deserialize_with = "one_or_many")]
     pub stop: Vec<String>,
     /// The characters that the lines begin with
-    #[arg(long, value_name = "TEXT", help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Shape"))]
     pub acrostic: Option<String>,
     /// The even lines rhyme, in Mandarin
-    #[arg(long, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Shape"))]
     pub rhyme: bool,
     /// Copy nothing from the training text, and write no item twice
-    #[arg(long, help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Shape"))]
     pub novel: bool,
 
     /// For gru-conv: the text that it is told comes next
-    #[arg(long, value_name = "TEXT", help_heading = "Shape")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Shape"))]
     pub after: Option<String>,
 
-    #[command(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }

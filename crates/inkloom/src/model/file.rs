@@ -112,6 +112,7 @@ impl Model {
         let contradiction = || damaged("its settings contradict each other");
         let Content { card, mut fingerprints, fingerprint_span, sparse_fingerprints: sparse } =
             serde_json::from_value(content).map_err(damaged)?;
+        card.vocabulary.check_splittable()?;
         if !card.is_sound() {
             return Err(contradiction());
         }

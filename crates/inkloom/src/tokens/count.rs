@@ -86,6 +86,7 @@ impl Vocabulary {
             )));
         }
         characters.into_iter().for_each(|character| self.push(character.to_string()));
+        self.check_splittable().map_err(|complaint| Error::Input(message!("the text {complaint}")))?;
         if self.size() == RESERVED {
             return Err(Error::Usage(message!("no character occurs {least} times; lower ", min_count)));
         }

@@ -22,7 +22,8 @@ pub const UNKNOWN: Token = 3;
 /// The ids above have no spelling, so no text can be mistaken for them.
 pub const RESERVED: usize = 4;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum TokenKind {
     /// Characters
@@ -84,6 +85,14 @@ impl Vocabulary {
             None => drop(self.words.insert(spelling.clone(), id)),
         }
         self.spellings.push(spelling);
+    }
+
+    /// Refuses words that this build would split wrongly. The complaint goes on from the name of their source.
+    pub(crate) fn check_splittable(&self) -> Result<(), &'static str> {
+        if self.kind == TokenKind::Word && !self.spellings.iter().all(|spelling| words::can_split(spelling)) {
+            return Err("has Chinese words, which need the `jieba` feature that this build of inkloom lacks");
+        }
+        Ok(())
     }
 
     pub fn kind(&self) -> TokenKind {

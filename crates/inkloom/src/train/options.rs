@@ -9,7 +9,8 @@ use crate::model::ModelKind;
 use crate::tokens::TokenKind;
 use crate::{ComputeOptions, Error, Result, message};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum OptimizerKind {
     /// Muon on the hidden matrices, AdamW on the rest
@@ -18,7 +19,8 @@ pub enum OptimizerKind {
     Rmsprop,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Schedule {
     /// A short warm-up, then a straight line down to zero
@@ -26,97 +28,105 @@ pub enum Schedule {
     Constant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Recipe {
     /// As the Keras tutorials train: RMSprop at a constant rate, batch 1024, nothing held out
     Classic,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct TrainOptions {
     /// What the model reads and writes [default: char; word for bigru]
-    #[arg(long, value_enum, help_heading = "Tokens")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Tokens"))]
     pub tokens: Option<TokenKind>,
     /// Give no id to a token that occurs fewer times
-    #[arg(long, value_name = "N", help_heading = "Tokens")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Tokens"))]
     pub min_count: Option<usize>,
     /// Give an id to the N commonest tokens only
-    #[arg(long, value_name = "N", help_heading = "Tokens")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Tokens"))]
     pub max_vocab: Option<usize>,
 
     /// The network [default: lstm]
-    #[arg(long, value_enum, help_heading = "Model")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Model"))]
     pub model: Option<ModelKind>,
     /// Recurrent layers
-    #[arg(long, value_name = "N", help_heading = "Model")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub layers: Option<usize>,
     /// Units in a recurrent layer
-    #[arg(long, value_name = "N", help_heading = "Model")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub hidden: Option<usize>,
     /// Width of the embedding
-    #[arg(long, value_name = "N", help_heading = "Model")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub embed: Option<usize>,
     /// Use the embedding as the output layer too
-    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Model")]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Model")
+    )]
     pub tie: Option<bool>,
     /// Tokens seen; for lstm and gru, the steps that gradients flow through
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Model")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Model"))]
     pub window: Option<usize>,
 
     /// How long the whole command takes, such as 90s, 5m or 2h
-    #[arg(long, value_parser = parse_seconds, help_heading = "Duration (whichever comes first)")]
+    #[cfg_attr(feature = "clap", arg(long, value_parser = parse_seconds, help_heading = "Duration (whichever comes first)"))]
     #[serde(deserialize_with = "seconds_or_text")]
     pub time: Option<f64>,
     /// Passes over the text
-    #[arg(long, value_name = "N", help_heading = "Duration (whichever comes first)")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Duration (whichever comes first)"))]
     pub epochs: Option<f64>,
     /// Updates of the weights
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Duration (whichever comes first)")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Duration (whichever comes first)"))]
     pub steps: Option<usize>,
 
     /// Start from a fixed set of choices; other flags override it
-    #[arg(long, value_enum, help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Learning"))]
     pub recipe: Option<Recipe>,
     /// Rows in a batch
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Learning"))]
     pub batch: Option<usize>,
     /// The highest learning rate
-    #[arg(long, value_name = "RATE", help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RATE", help_heading = "Learning"))]
     pub lr: Option<f64>,
     /// How gradients become updates [default: muon]
-    #[arg(long, value_enum, help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Learning"))]
     pub optimizer: Option<OptimizerKind>,
     /// How the rate changes [default: decay]
-    #[arg(long, value_enum, help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Learning"))]
     pub schedule: Option<Schedule>,
     /// The share of each layer's outputs that training zeroes
-    #[arg(long, value_name = "SHARE", help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", help_heading = "Learning"))]
     pub dropout: Option<f64>,
     /// Weights shrink by this times the rate at each step
-    #[arg(long, value_name = "AMOUNT", help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "AMOUNT", help_heading = "Learning"))]
     pub weight_decay: Option<f64>,
     /// Decides the first weights, the order of the data and dropout [default: 0]
-    #[arg(long, value_name = "N", help_heading = "Learning")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Learning"))]
     pub seed: Option<u64>,
 
     /// The share of the text kept aside to measure the model on; 0 for none
-    #[arg(long, value_name = "FRACTION", help_heading = "Checking")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FRACTION", help_heading = "Checking"))]
     pub holdout: Option<f64>,
     /// Measure the model on this text instead
-    #[arg(long, value_name = "FILE", help_heading = "Checking")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", help_heading = "Checking"))]
     pub valid: Option<PathBuf>,
 
     /// Start from this model's weights (fine-tune)
-    #[arg(long = "from", value_name = "MODEL", help_heading = "Continuing")]
+    #[cfg_attr(feature = "clap", arg(long = "from", value_name = "MODEL", help_heading = "Continuing"))]
     pub from_model: Option<PathBuf>,
     /// Hashes of the text, for `generate --novel`: true puts them in the model, whose readers can then recover
     /// text; false keeps none [default: in MODEL.fingerprints, which only you can read]
-    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Sharing")]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Sharing")
+    )]
     pub fingerprints: Option<bool>,
 
-    #[command(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }

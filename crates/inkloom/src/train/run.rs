@@ -12,20 +12,21 @@ use crate::{Error, Message, Model, Result, message};
 
 const EXTENSION: &str = "safetensors";
 
-#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 pub struct SaveOptions {
     /// Where the model goes [default: the input's name with .safetensors, numbered if that is taken]
-    #[arg(short, long, value_name = "MODEL")]
+    #[cfg_attr(feature = "clap", arg(short, long, value_name = "MODEL"))]
     pub output: Option<PathBuf>,
     /// Replace an existing output
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub force: bool,
     /// Go on from the checkpoint that the same command left
-    #[arg(long, help_heading = "Continuing")]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Continuing"))]
     pub resume: bool,
     /// Seconds between checkpoints
-    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().checkpoint_every, help_heading = "Continuing")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SECONDS", default_value_t = Self::default().checkpoint_every, help_heading = "Continuing"))]
     pub checkpoint_every: f64,
 }
 
