@@ -98,7 +98,7 @@ def test_unknown_characters_warn_at_the_caller(model, method):
 
 def test_copies_write_the_same(model, model_file):
     for other in (inkloom.load(model_file), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-        assert other.generate(n=5, seed=1) == model.generate(n=5, seed=1)
+        assert list(map(str, other.generate(n=5, seed=1))) == list(map(str, model.generate(n=5, seed=1)))
         assert repr(other) == repr(model)
 
 
