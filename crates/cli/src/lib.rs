@@ -70,7 +70,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     interrupt::install();
     let outcome = match command {
-        Command::Train(args) => ranks::with_team(|team| args.run(team)),
+        Command::Train(args) => ranks::with_process_group(|group| args.run(group)),
         Command::Generate(args) => args.run(),
         Command::Reply(args) => args.run(),
         Command::Fill(args) => args.run(),

@@ -10,6 +10,7 @@ use inkloom::{ComputeOptions, GenerateOptions, Layout, Message};
 use crate::terminal::{grouped, note, one_line};
 
 const BAR_LENGTH: u64 = 1000;
+const SAMPLE_LENGTH: usize = 72;
 const REDRAW: Duration = Duration::from_millis(100);
 const BETWEEN_SAMPLES: Duration = Duration::from_secs(8);
 /// Without a bar, the longest that a run stays silent.
@@ -50,7 +51,8 @@ impl Display {
 
     pub fn update(&mut self, trainer: &mut Trainer, point: Option<CurvePoint>) {
         let progress = trainer.progress();
-        if std::mem::replace(&mut self.backoffs, progress.backoffs) < progress.backoffs {
+        if self.backoffs < progress.backoffs {
+            self.backoffs = progress.backoffs;
             self.bar.suspend(|| note("the loss diverged; going back to the last good weights, at a lower rate"));
         }
         let is_due = self.reported.elapsed() >= if point.is_some() { 5 * REDRAW } else { BETWEEN_LINES };
@@ -72,12 +74,11 @@ impl Display {
 
     fn show_sample(&self, trainer: &mut Trainer) {
         let card = trainer.card();
-        let (n, length) =
-            if card.layout == Layout::Text { (1, 72) } else { ((100 / card.longest_item.max(1)).clamp(1, 6), 72) };
+        let n = if card.layout == Layout::Text { 1 } else { (100 / card.longest_item.max(1)).clamp(1, 6) };
         let compute = ComputeOptions { threads: Some(1), ..Default::default() };
         let options = GenerateOptions {
             n: Some(n),
-            length: Some(length),
+            length: Some(SAMPLE_LENGTH),
             seed: Some(trainer.progress().steps),
             compute,
             ..Default::default()

@@ -1,6 +1,6 @@
 //! Joining the other processes that `mpirun` or `srun` started.
 
-use inkloom::train::Team;
+use inkloom::train::ProcessGroup;
 
 use crate::Outcome;
 
@@ -12,15 +12,15 @@ fn world_size() -> Option<usize> {
     number("OMPI_COMM_WORLD_SIZE").or_else(|| number("PMI_SIZE")).or_else(slurm)
 }
 
-pub fn with_team(work: impl FnOnce(Team) -> Outcome) -> Outcome {
+pub fn with_process_group(work: impl FnOnce(ProcessGroup) -> Outcome) -> Outcome {
     match world_size() {
         Some(size @ 2..) => with_world(size, work),
-        _ => work(Team::default()),
+        _ => work(ProcessGroup::default()),
     }
 }
 
 #[cfg(not(feature = "mpi"))]
-fn with_world(_: usize, _: impl FnOnce(Team) -> Outcome) -> Outcome {
+fn with_world(_: usize, _: impl FnOnce(ProcessGroup) -> Outcome) -> Outcome {
     Err(inkloom::Error::Usage("this inkloom has no MPI; build it with --features mpi, or run it alone".into()).into())
 }
 
@@ -31,11 +31,11 @@ use world::with_world;
 mod world {
     use std::sync::Mutex;
 
-    use inkloom::train::{Link, Team};
+    use inkloom::train::{Communicator, ProcessGroup};
     use mpi::Threading;
     use mpi::collective::SystemOperation;
     use mpi::topology::SimpleCommunicator;
-    use mpi::traits::{Communicator, CommunicatorCollectives};
+    use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
     use crate::{Failure, Outcome};
 
@@ -46,7 +46,7 @@ mod world {
 
     static WORLD: World = World { sent: Mutex::new(Vec::new()) };
 
-    impl Link for World {
+    impl Communicator for World {
         fn rank(&self) -> usize {
             SimpleCommunicator::world().rank() as usize
         }
@@ -55,20 +55,20 @@ mod world {
             SimpleCommunicator::world().size() as usize
         }
 
-        fn sum(&self, values: &mut [f32]) {
-            let mut sent = self.sent.lock().expect("no sum has panicked");
+        fn all_reduce(&self, values: &mut [f32]) {
+            let mut sent = self.sent.lock().expect("no all-reduce has panicked");
             values.clone_into(&mut sent);
             SimpleCommunicator::world().all_reduce_into(&sent[..], values, SystemOperation::sum());
         }
 
-        fn gather(&self, value: u64) -> Vec<u64> {
+        fn all_gather(&self, value: u64) -> Vec<u64> {
             let mut values = vec![0; self.size()];
             SimpleCommunicator::world().all_gather_into(&value, &mut values[..]);
             values
         }
     }
 
-    pub fn with_world(size: usize, work: impl FnOnce(Team) -> Outcome) -> Outcome {
+    pub fn with_world(size: usize, work: impl FnOnce(ProcessGroup) -> Outcome) -> Outcome {
         // Any of the trainer's threads may call, but only one at a time.
         let started = mpi::initialize_with_threading(Threading::Serialized);
         let Some((universe, _)) = started.filter(|&(_, level)| level >= Threading::Serialized) else {
@@ -80,7 +80,7 @@ mod world {
             )
             .into());
         }
-        let outcome = work(Team(&WORLD)).map_err(|failure| match failure {
+        let outcome = work(ProcessGroup::new(&WORLD)).map_err(|failure| match failure {
             Failure::Library(cause) if WORLD.rank() > 0 => Failure::Rank(WORLD.rank(), cause),
             other => other,
         });

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::Parser;
-use inkloom::batch::Input;
 use inkloom::train::{Task, Trainer};
 use inkloom::{Corpus, Layout, ReadOptions, TrainOptions};
 use serde_json::json;
@@ -32,10 +31,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut passes = Vec::new();
     Trainer::new(task)?.into_batches(trainer.progress().steps, |step, batch| {
-        let by_step = |inputs: &[Input]| -> Vec<Vec<_>> {
-            inputs.chunks(batch.rows).map(|inputs| inputs.iter().map(|input| input.token).collect()).collect()
-        };
-        let (window, following) = (by_step(&batch.inputs), by_step(&batch.following));
+        let [window, following] = [&batch.inputs, &batch.following].map(|inputs| {
+            let tokens: Vec<_> = inputs.iter().map(|input| input.token).collect();
+            json!(Vec::from_iter(tokens.chunks(batch.rows)))
+        });
         passes.push(json!({ "step": step, "window": window, "following": following, "targets": batch.targets }));
     });
     let run = json!({ "spellings": trainer.card().vocabulary.spellings(), "curve": curve, "passes": passes });

@@ -57,7 +57,9 @@ fn main() -> Outcome<()> {
             model.score(&Corpus::read(&[argument], &reading)?, &options)
         }),
         Job::Load { model } => seconds(|| Model::load(model)),
-        Job::Export { model, argument } => seconds_once_loaded(&model, |model| model.export(&argument, [], true)),
+        Job::Export { model, argument } => {
+            seconds_once_loaded(&model, |model| inkloom::formats::export(model, &argument, [], true))
+        }
     }?;
     println!("{}", serde_json::json!({ "seconds": seconds }));
     Ok(())

@@ -22,7 +22,7 @@
 //! | `jieba` | Word tokens for Chinese. It needs a C compiler. Without it, such a model is refused. |
 //! | `clap` | `clap::Args` for the options, and `clap::ValueEnum` for their values |
 //! | `plot` | The module `plot` |
-//! | `onnx` | `Model::export` |
+//! | `onnx` | `Model::to_onnx` and `formats::export` |
 
 #![cfg_attr(
     not(all(feature = "clap", feature = "onnx", feature = "plot", feature = "readers")),
@@ -39,9 +39,8 @@ mod checks;
 mod compute;
 pub mod corpus;
 mod error;
-#[cfg(feature = "onnx")]
-mod export;
 pub mod files;
+pub mod formats;
 pub mod generate;
 mod groups;
 mod layers;

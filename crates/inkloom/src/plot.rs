@@ -7,7 +7,6 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::generate::Distribution;
 use crate::model::CurvePoint;
-use crate::train::{SaveOptions, Task};
 use crate::{Error, Result, message};
 
 const FONT: &str = "sans-serif";
@@ -37,13 +36,18 @@ pub fn check_path<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>
     crate::files::check_output(path, inputs, force || is_ours)
 }
 
-/// Refuses a path that the plot of a run must not be written to.
-pub fn check_path_for_run(path: &Path, task: Task, save: &SaveOptions) -> Result<()> {
-    check_path(path, task.inputs(), save.force)?;
+/// Like [`check_path`], for a plot that is written along with a model's `output`.
+pub fn check_path_beside<'a>(
+    path: &Path,
+    output: Option<&Path>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    force: bool,
+) -> Result<()> {
+    check_path(path, inputs, force)?;
     // Neither file need exist yet, but their folders do.
     let resolved =
         |path: &Path| Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    if save.output.as_deref().is_some_and(|output| resolved(output) == resolved(path)) {
+    if output.is_some_and(|output| resolved(output) == resolved(path)) {
         return Err(Error::Usage(message!(plot, " and ", output, " name the same file")));
     }
     Ok(())

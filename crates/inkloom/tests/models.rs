@@ -1,7 +1,7 @@
-//! The five models from the outside: their examples, first weights, training and files.
+//! The five models from the outside: their first weights, training and files.
 
 use inkloom::generate::Finish;
-use inkloom::tokens::{EMPTY, END, Token, TokenKind};
+use inkloom::tokens::TokenKind;
 use inkloom::train::{OptimizerKind, Recipe, Schedule, Task, Trainer};
 use inkloom::{
     ComputeOptions, Corpus, GenerateOptions, Layout, Model, ModelKind, Precision, ReadOptions, ScoreOptions,
@@ -52,45 +52,6 @@ fn trainer(corpus: &Corpus, options: &TrainOptions) -> Trainer {
 
 fn weights(model: &Model) -> Vec<(String, Vec<usize>, Vec<f32>)> {
     model.weights().map(|weight| (weight.name.to_owned(), weight.shape, weight.values)).collect()
-}
-
-#[test]
-fn the_fox_sentence_gives_ten_examples() {
-    let options = TrainOptions {
-        tokens: Some(TokenKind::Word),
-        window: Some(9),
-        min_count: Some(1),
-        ..small(ModelKind::WindowLstm, 1)
-    };
-    let trainer = trainer(&corpus(FOX), &options);
-    let vocabulary = trainer.card().vocabulary.clone();
-    let name = |token: Token| match token {
-        EMPTY => "0",
-        END => "end",
-        _ => vocabulary.spelling(token).trim_start(),
-    };
-    let mut examples = Vec::new();
-    trainer.into_batches(1, |_, batch| {
-        for (row, &target) in batch.targets.iter().enumerate() {
-            let window: Vec<_> =
-                batch.inputs[row..].iter().step_by(batch.rows).map(|input| name(input.token)).collect();
-            examples.push(format!("{} -> {}", window.join(" "), name(target as Token)));
-        }
-    });
-    examples.sort();
-    let expected = [
-        "0 0 0 0 0 0 0 0 0 -> The",
-        "The 0 0 0 0 0 0 0 0 -> quick",
-        "The quick 0 0 0 0 0 0 0 -> brown",
-        "The quick brown 0 0 0 0 0 0 -> fox",
-        "The quick brown fox 0 0 0 0 0 -> jumps",
-        "The quick brown fox jumps 0 0 0 0 -> over",
-        "The quick brown fox jumps over 0 0 0 -> the",
-        "The quick brown fox jumps over the 0 0 -> lazy",
-        "The quick brown fox jumps over the lazy 0 -> dog",
-        "The quick brown fox jumps over the lazy dog -> end",
-    ];
-    assert_eq!(examples, expected);
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Model {
     }
 
     fn export(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
-        py.detach(|| self.model.export(&path, &self.file, force)).map_err(exception)
+        py.detach(|| inkloom::formats::export(&self.model, &path, &self.file, force)).map_err(exception)
     }
 
     fn card<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -100,7 +100,7 @@ impl Training {
             }
             let task = Task { parent: parent.as_ref(), started, ..Task::new(&corpus, &reading, &options) };
             if let Some(path) = &plot {
-                plot::check_path_for_run(path, task, &save)?;
+                plot::check_path_beside(path, save.output.as_deref(), task.inputs(), save.force)?;
             }
             let learner = match save.output {
                 Some(_) => Learner::OnDisk(Run::start(task, &save, None)?),

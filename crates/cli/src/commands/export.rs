@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use inkloom::Model;
+use inkloom::{Model, formats};
 
 use crate::Outcome;
 use crate::terminal::note;
@@ -20,7 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        Model::load(&self.model)?.export(&self.output, [&self.model], self.force)?;
+        formats::export(&Model::load(&self.model)?, &self.output, [&self.model], self.force)?;
         note(format_args!("saved {}", self.output.display()));
         Ok(())
     }

@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use inkloom::files::write_atomically;
 use inkloom::model::CurvePoint;
-use inkloom::train::{Progress, Run, SaveOptions, Task, Team, Trainer};
+use inkloom::train::{ProcessGroup, Progress, Run, SaveOptions, Task, Trainer};
 use inkloom::{Corpus, Layout, Model, ReadOptions, TrainOptions, plot};
 use serde_json::json;
 
@@ -40,30 +40,31 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, team: Team) -> Outcome {
+    pub fn run(self, group: ProcessGroup) -> Outcome {
         let started = Instant::now();
         self.options.check()?;
-        if team.size() > 1 && self.inputs.iter().any(|input| input == "-") {
+        if group.size() > 1 && self.inputs.iter().any(|input| input == "-") {
             return Err(inkloom::Error::Usage("ranks cannot share standard input; save it as a file".into()).into());
         }
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
-        let task = Task { started, team, ..Task::new(&corpus, &self.reading, &self.options) };
-        if let Some(path) = self.plot.as_ref().filter(|_| team.leads()) {
-            plot::check_path_for_run(path, task, &self.save)?;
+        let task = Task { started, group, ..Task::new(&corpus, &self.reading, &self.options) };
+        if let Some(path) = self.plot.as_ref().filter(|_| group.is_leader()) {
+            plot::check_path_beside(path, self.save.output.as_deref(), task.inputs(), self.save.force)?;
         }
         let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
         interrupt::defer();
-        if !team.leads() {
+        if !group.is_leader() {
             drop(corpus);
-            learn(&mut run, team, |_, _| ())?;
+            learn(&mut run, group, |_, _| ())?;
             return Ok(run.save().map(drop)?);
         }
-        introduce(&corpus, &run.trainer, team);
+        introduce(&corpus, &run.trainer, group);
         let items = corpus.len();
         drop(corpus);
 
-        let (mut output, mut display) = (Output::new(), Display::new(run.trainer.progress()));
-        learn(&mut run, team, |run, point| {
+        let mut output = Output::new();
+        let mut display = Display::new(run.trainer.progress());
+        learn(&mut run, group, |run, point| {
             let progress = run.trainer.progress();
             run.take_warnings().iter().for_each(|warning| display.warn(warning));
             display.update(&mut run.trainer, point);
@@ -78,12 +79,16 @@ impl Args {
         })?;
         drop(display);
 
-        let ((model, path), progress) = (run.save()?, run.trainer.progress());
+        let (model, path) = run.save()?;
+        let mut progress = run.trainer.progress();
         run.take_warnings().iter().for_each(warn);
         let copied = run.trainer.copied_share(&model);
-        let train_loss =
-            model.card().history.last().filter(|_| progress.finished).map_or(progress.loss, |point| point.train_loss);
-        conclude(&run, &model, &path, Progress { loss: train_loss, ..progress }, copied, team);
+        if progress.finished
+            && let Some(point) = model.card().history.last()
+        {
+            progress.loss = point.train_loss;
+        }
+        conclude(&run, &model, &path, progress, copied, group);
         let printed = match self.json {
             false => Ok(()),
             true => output.json(&json!({
@@ -91,7 +96,7 @@ impl Args {
                 "vocabulary": model.card().vocabulary.size(), "parameters": model.parameters(),
                 "steps": progress.steps, "tokens": progress.tokens,
                 "seconds": if self.save.resume { progress.seconds } else { started.elapsed().as_secs_f64() },
-                "train_loss": train_loss, "valid_loss": progress.valid_loss,
+                "train_loss": progress.loss, "valid_loss": progress.valid_loss,
                 "valid_unknown": run.trainer.valid_unknown(),
                 "copied": copied, "finished": progress.finished, "command": model.card().command,
             })),
@@ -105,11 +110,11 @@ impl Args {
 }
 
 /// Steps until the run is finished, or any of its processes is interrupted.
-fn learn(run: &mut Run, team: Team, mut report: impl FnMut(&mut Run, Option<CurvePoint>)) -> Outcome {
+fn learn(run: &mut Run, group: ProcessGroup, mut report: impl FnMut(&mut Run, Option<CurvePoint>)) -> Outcome {
     loop {
         let point = run.step()?;
         report(run, point);
-        if run.trainer.progress().finished || team.any(interrupt::received()) {
+        if run.trainer.progress().finished || group.any(interrupt::received()) {
             return Ok(());
         }
     }
@@ -119,7 +124,7 @@ fn counted(count: usize, unit: &str) -> String {
     format!("{} {unit}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
+fn introduce(corpus: &Corpus, trainer: &Trainer, group: ProcessGroup) {
     corpus.notes().iter().for_each(note_message);
     let (card, (isa, threads)) = (trainer.card(), trainer.machine());
     let unit = match corpus.layout() {
@@ -130,7 +135,7 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
     let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
     let labels =
         if card.labels.is_empty() { String::new() } else { format!(", {}", counted(card.labels.len(), "label")) };
-    let ranks = if team.size() > 1 { format!("{} ranks of ", team.size()) } else { String::new() };
+    let ranks = if group.size() > 1 { format!("{} ranks of ", group.size()) } else { String::new() };
     note(format_args!(
         "{}{labels}, a vocabulary of {}{added}, {}; {ranks}{} with {isa}",
         counted(corpus.len(), unit),
@@ -142,7 +147,7 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, team: Team) {
     note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
 }
 
-fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: Option<f64>, team: Team) {
+fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: Option<f64>, group: ProcessGroup) {
     let held_out = progress.valid_loss.map_or(String::new(), |loss| format!(", {loss:.3} held out"));
     note(format_args!(
         "{} in {:.1}s: loss {:.3}{held_out}",
@@ -162,7 +167,7 @@ fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: O
         note(format_args!("saved {name}; try `inkloom {command} {name}`"));
     } else if !run.is_resumable() {
         note(format_args!("interrupted; saved {name}"));
-    } else if team.size() > 1 {
+    } else if group.size() > 1 {
         note(format_args!("interrupted; saved {name} and a checkpoint. To go on, add --resume to the mpirun command"));
     } else {
         let given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());

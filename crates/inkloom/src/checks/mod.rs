@@ -2,6 +2,7 @@
 
 mod causality;
 mod decoding;
+mod examples;
 mod fixture;
 mod gradients;
 mod pytorch;

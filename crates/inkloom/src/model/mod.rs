@@ -1,23 +1,18 @@
-//! The architectures as compositions of layers, a trained model, and its file.
+//! The architectures as compositions of layers, and a trained model.
 
 mod architecture;
-pub(crate) mod archive;
 mod branches;
 mod card;
 mod evaluate;
-mod file;
 mod fingerprints;
 mod network;
-pub(crate) mod sidecar;
 
 use std::sync::{Arc, OnceLock};
 
 use inkloom_kernels::{Buffer, Cpu, Format};
 
 pub use architecture::{Architecture, ModelKind};
-pub use archive::FORMAT_VERSION;
 pub use card::{Card, CurvePoint, LabelCount};
-pub(crate) use file::stored;
 pub(crate) use fingerprints::{FingerprintStore, Fingerprints};
 pub(crate) use network::Network;
 
@@ -30,7 +25,7 @@ use crate::{Error, Result, message};
 pub struct Model {
     parts: Arc<Parts>,
     pub(crate) fingerprints: FingerprintStore,
-    format_version: u64,
+    pub(crate) format_version: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -44,9 +39,13 @@ struct Parts {
 
 /// One tensor of a model, in PyTorch's naming and order.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Weight<'a> {
+    /// Such as `embedding.weight`.
     pub name: &'a str,
+    /// The size of each dimension.
     pub shape: Vec<usize>,
+    /// In row-major order.
     pub values: Vec<f32>,
 }
 
@@ -54,24 +53,27 @@ impl Model {
     pub(crate) fn new(card: Card, values: Buffer, fingerprints: FingerprintStore) -> Self {
         let (_, tensors) = card.network();
         let parts = Arc::new(Parts { card, tensors, values, packs: Default::default() });
-        Self { parts, fingerprints, format_version: FORMAT_VERSION }
+        Self { parts, fingerprints, format_version: None }
     }
 
+    /// All that it knows besides its weights.
     pub fn card(&self) -> &Card {
         &self.parts.card
     }
 
+    /// The number of weights.
     pub fn parameters(&self) -> usize {
         self.parts.tensors.parameters()
     }
 
+    /// A copy of each tensor.
     pub fn weights(&self) -> impl Iterator<Item = Weight<'_>> {
         let Parts { tensors, values, .. } = &*self.parts;
         tensors.iter().map(|tensor| Weight { name: &tensor.name, shape: tensor.shape(), values: tensor.read(values) })
     }
 
-    /// The version of the file that it was read from, or [`FORMAT_VERSION`] if it was just trained.
-    pub fn format_version(&self) -> u64 {
+    /// The version of the file that it was read from, if it was.
+    pub fn format_version(&self) -> Option<u64> {
         self.format_version
     }
 
@@ -102,6 +104,10 @@ impl Model {
         let known = self.fingerprints.get()?;
         let can_tell = !known.sparse || self.card().layout != Layout::Text;
         can_tell.then(|| known.copied_share(&normalize(text)))
+    }
+
+    pub(crate) fn tensors(&self) -> &Tensors {
+        &self.parts.tensors
     }
 
     pub(crate) fn values(&self) -> &Buffer {

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
 
+use super::options::{OptimizerKind, Schedule, TrainOptions};
+use super::settings::Settings;
 use super::split::Regime;
-use super::{OptimizerKind, Schedule, Settings, TrainOptions};
 use crate::model::{Architecture, ModelKind};
 use crate::{Error, Result, message};
 
@@ -78,14 +79,14 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let options = &if job.regime == Regime::ShortList { for_short_list(options, job) } else { options.clone() };
     let by_heart = job.regime == Regime::ByHeart;
     let kind = job.parent.map_or(options.model.unwrap_or_default(), |parent| parent.kind);
-    let (classic, size) = (options.is_classic(), job.tokens as f64);
+    let classic = options.is_classic();
+    let size = job.tokens as f64;
     let unbounded = options.time.is_none() && options.epochs.is_none() && options.steps.is_none();
-    let epochs =
-        options.epochs.or((unbounded && classic).then_some(if kind == ModelKind::GruConv { 200.0 } else { 100.0 }));
+    let classic_epochs = if kind == ModelKind::GruConv { 200.0 } else { 100.0 };
+    let epochs = if unbounded && classic { Some(classic_epochs) } else { options.epochs };
     let slowness = if kind.is_windowed() || by_heart { 3.0 } else { 1.0 };
-    let seconds = options
-        .time
-        .or((unbounded && !classic).then(|| rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0))));
+    let usual_seconds = rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0));
+    let seconds = if unbounded && !classic { Some(usual_seconds) } else { options.time };
 
     let window =
         options.window.or(job.parent.map(|parent| parent.window)).unwrap_or(if kind.is_windowed() { 30 } else { 32 });
@@ -115,7 +116,11 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
         OptimizerKind::Muon => MUON_RATE,
     });
     let memory = (MEMORY_EPOCHS * size / (batch * per_row) as f64).clamp(MEMORY_STEPS.0, MEMORY_STEPS.1);
-    let regularized = !by_heart && !classic;
+    let (usual_dropout, usual_decay) = if by_heart || classic {
+        (0.0, 0.0)
+    } else {
+        (rounded((0.09 * (passes / 3.0).ln()).clamp(0.0, 0.25)), rounded((MUON_RATE * memory).recip()))
+    };
     Ok(Settings {
         architecture,
         seconds,
@@ -127,16 +132,8 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
         rate,
         optimizer,
         schedule: options.schedule.unwrap_or(if classic { Schedule::Constant } else { Schedule::Decay }),
-        dropout: options.dropout.unwrap_or(if regularized {
-            rounded((0.09 * (passes / 3.0).ln()).clamp(0.0, 0.25))
-        } else {
-            0.0
-        }),
-        weight_decay: options.weight_decay.unwrap_or(if regularized {
-            rounded((MUON_RATE * memory).recip())
-        } else {
-            0.0
-        }),
+        dropout: options.dropout.unwrap_or(usual_dropout),
+        weight_decay: options.weight_decay.unwrap_or(usual_decay),
         seed: options.seed.unwrap_or(0),
     })
 }

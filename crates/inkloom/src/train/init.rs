@@ -4,12 +4,12 @@ use inkloom_kernels::{Buffer, Cell, Cpu, Element, Format, Matrix, Packed, ViewMu
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::Settings;
+use super::settings::Settings;
 use crate::layers::{Role, Tensor, Tensors, zeroed};
 use crate::model::{Architecture, Model};
 use crate::random::{Purpose, stream};
 
-enum Start {
+enum Initializer {
     Zeros,
     /// Between minus and plus this.
     Uniform(f32),
@@ -23,7 +23,7 @@ enum Start {
     LogFrequencies,
 }
 
-impl Start {
+impl Initializer {
     fn keras(tensor: &Tensor) -> Self {
         let shape = tensor.shape();
         match tensor.role {
@@ -54,39 +54,44 @@ impl Start {
 
 /// `counts` says how often each token is a target.
 pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings, counts: &[u64]) -> Buffer {
-    let mut values = tensors.zeros();
+    let mut parameters = tensors.zeros();
     for (index, tensor) in tensors.iter().enumerate() {
         let mut random = stream(settings.seed, Purpose::Weights, index as u64);
-        match if settings.classic { Start::keras(tensor) } else { Start::tuned(tensor, settings.architecture) } {
-            Start::Zeros => {}
-            Start::Uniform(bound) => {
-                tensor.write(&mut values, std::iter::repeat_with(|| random.random_range(-bound..bound)))
+        let initializer = if settings.classic {
+            Initializer::keras(tensor)
+        } else {
+            Initializer::tuned(tensor, settings.architecture)
+        };
+        match initializer {
+            Initializer::Zeros => {}
+            Initializer::Uniform(bound) => {
+                tensor.write(&mut parameters, std::iter::repeat_with(|| random.random_range(-bound..bound)))
             }
-            Start::Orthogonal => {
-                tensor.write(&mut values, random.sample_iter(StandardNormal));
-                orthogonalize(cpu, values.view_mut(tensor.region), tensor.shape()[0]);
+            Initializer::Orthogonal => {
+                tensor.write(&mut parameters, random.sample_iter(StandardNormal));
+                orthogonalize(cpu, parameters.view_mut(tensor.region), tensor.shape()[0]);
             }
-            Start::OpenForgetGate => {
-                tensor.write(&mut values, (0..).map(|unit| f32::from(4 * unit / tensor.size() == 1)))
+            Initializer::OpenForgetGate => {
+                tensor.write(&mut parameters, (0..).map(|unit| f32::from(4 * unit / tensor.size() == 1)))
             }
-            Start::Memories(Architecture { kind, window, .. }) => {
+            Initializer::Memories(Architecture { kind, window, .. }) => {
                 let units = tensor.size() / kind.cell().gates();
                 let hold = |unit: usize| (unit as f32 / units as f32).powi(2) * (2.0 * window as f32).ln();
                 // The second gate keeps the state in both cells. The LSTM's first lets in as much as it lets go.
                 let admit = (0..units).map(|unit| if kind.cell() == Cell::Lstm { -hold(unit) } else { 0.0 });
-                tensor.write(&mut values, admit.chain((0..units).map(hold)));
+                tensor.write(&mut parameters, admit.chain((0..units).map(hold)));
             }
-            Start::LogFrequencies => {
+            Initializer::LogFrequencies => {
                 let mean = counts.iter().sum::<u64>() as f32 / counts.len() as f32;
-                tensor.write(&mut values, counts.iter().map(|&count| ((count as f32 + 0.5) / mean).ln()));
+                tensor.write(&mut parameters, counts.iter().map(|&count| ((count as f32 + 0.5) / mean).ln()));
             }
         }
     }
-    values
+    parameters
 }
 
-/// Overwrites `values` with the parent's weights, so that they compute what the parent did without a label.
-pub(super) fn inherit_weights(tensors: &Tensors, values: &mut Buffer, parent: &Model) {
+/// Overwrites `parameters` with the parent's weights, so that they compute what the parent did without a label.
+pub(super) fn inherit_weights(tensors: &Tensors, parameters: &mut Buffer, parent: &Model) {
     const LABELS: &str = "labels.weight";
     let named = |name: &str| tensors.iter().find(|tensor| tensor.name == name);
     let no_label = parent.weights().find(|weight| weight.name == LABELS).map(|mut labels| {
@@ -94,19 +99,19 @@ pub(super) fn inherit_weights(tensors: &Tensors, values: &mut Buffer, parent: &M
         labels.values
     });
     if let Some(labels) = named(LABELS) {
-        labels.write(values, no_label.as_deref().unwrap_or(&[0.0]).iter().copied().cycle());
+        labels.write(parameters, no_label.as_deref().unwrap_or(&[0.0]).iter().copied().cycle());
     }
     // New tokens and labels are the last rows of their tensors.
     for weight in parent.weights() {
         if let Some(tensor) = named(weight.name) {
-            tensor.write(values, weight.values);
+            tensor.write(parameters, weight.values);
         }
     }
     // Without labels, the row that was added to every input moves into the embedding. If the output layer shares
     // that, all logits shift alike.
     if let (Some(no_label), None, Some(embedding)) = (no_label, named(LABELS), named("embedding.weight")) {
-        let table = embedding.read(values);
-        embedding.write(values, table.iter().zip(no_label.iter().cycle()).map(|(token, label)| token + label));
+        let table = embedding.read(parameters);
+        embedding.write(parameters, table.iter().zip(no_label.iter().cycle()).map(|(token, label)| token + label));
     }
 }
 
@@ -117,7 +122,8 @@ fn orthogonalize(cpu: &Cpu, mut x: ViewMut, rows: usize) {
     // Its singular values are within twice the root of its height.
     let mut scale = 0.25 / (rows as f32).sqrt();
     for _ in 0..16 {
-        cpu.blend(0.0, before.view_mut(), std::mem::replace(&mut scale, 1.0), x.view());
+        cpu.blend(0.0, before.view_mut(), scale, x.view());
+        scale = 1.0;
         cpu.weight_gradient(before.view(), before.view(), zeroed(cpu, &mut gram, x.width(), x.width()), None);
         cpu.pack(gram.view(), Format::F32, &mut factor);
         cpu.product(before.view(), &factor, None, x.reborrow(), Write::Set);

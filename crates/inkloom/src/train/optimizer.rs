@@ -2,8 +2,8 @@
 
 use inkloom_kernels::{AdamW, Buffer, Cpu, Region, RmsProp};
 
-use super::OptimizerKind;
 use super::muon::{Muon, Whitener};
+use super::options::OptimizerKind;
 use crate::layers::{Role, Tensors};
 
 const ADAM_BETAS: (f32, f32) = (0.9, 0.99);
@@ -33,26 +33,41 @@ pub(crate) struct Optimizer {
 
 impl Optimizer {
     pub fn new(kind: OptimizerKind, tensors: &Tensors) -> Self {
-        let mut end = 0;
-        let whiteners = tensors.iter().map(|tensor| {
-            (kind == OptimizerKind::Muon && matches!(tensor.role, Role::Hidden | Role::Recurrent)).then(|| {
+        let (mut whiteners, mut end) = (Vec::new(), 0);
+        for tensor in tensors.iter() {
+            if kind == OptimizerKind::Muon && matches!(tensor.role, Role::Hidden | Role::Recurrent) {
                 let whitener = Whitener(Region { offset: end, rows: tensor.region.width, width: tensor.region.width });
                 end = whitener.end();
-                whitener
-            })
-        });
-        let whiteners = whiteners.collect();
+                whiteners.push(Some(whitener));
+            } else {
+                whiteners.push(None);
+            }
+        }
         let means = if kind == OptimizerKind::Rmsprop { Buffer::default() } else { tensors.zeros() };
         Self { kind, whiteners, muon: Muon::default(), state: [means, tensors.zeros(), Buffer::zeros(end)] }
     }
 
-    /// Changes `values`, and clears `gradients`.
-    pub fn step(&mut self, cpu: &Cpu, tensors: &Tensors, values: &mut Buffer, gradients: &mut Buffer, update: Update) {
+    /// Forgets all earlier gradients.
+    pub fn reset(&mut self) {
+        for buffer in &mut self.state {
+            buffer.values_mut().fill(0.0);
+        }
+    }
+
+    /// Changes `parameters`, and clears `gradients`.
+    pub fn step(
+        &mut self,
+        cpu: &Cpu,
+        tensors: &Tensors,
+        parameters: &mut Buffer,
+        gradients: &mut Buffer,
+        update: Update,
+    ) {
         let Update { step, rate, scale, renew, .. } = update;
         let [means, squares, whitening] = &mut self.state;
         for (tensor, whitener) in tensors.iter().zip(&self.whiteners) {
             let region = tensor.region;
-            let (values, gradients) = (values.view_mut(region), gradients.view_mut(region));
+            let (parameters, gradients) = (parameters.view_mut(region), gradients.view_mut(region));
             let weight_decay = if tensor.role.is_bias() { 0.0 } else { update.weight_decay };
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
@@ -63,10 +78,10 @@ impl Optimizer {
                 let (change, gain) = self.muon.orthogonalized(cpu, whitening, whitener, renew);
                 // This makes the change as large as AdamW's, so that one rate serves both.
                 let size = 0.2 * (tensor.longer_side() as f32).sqrt();
-                cpu.blend(1.0 - rate * weight_decay, values, -rate * size * gain, change);
+                cpu.blend(1.0 - rate * weight_decay, parameters, -rate * size * gain, change);
             } else if self.kind == OptimizerKind::Rmsprop {
                 let settings = RmsProp { rate, rho: 0.9, epsilon: 1e-7, weight_decay };
-                cpu.rmsprop(settings, scale, [values, gradients, squares.view_mut(region)]);
+                cpu.rmsprop(settings, scale, [parameters, gradients, squares.view_mut(region)]);
             } else {
                 let pace = if self.kind == OptimizerKind::Muon { pace_beside_muon(tensor.role) } else { 1.0 };
                 let settings = AdamW {
@@ -76,7 +91,7 @@ impl Optimizer {
                     weight_decay: weight_decay / pace,
                     step,
                 };
-                cpu.adamw(settings, scale, [values, gradients, means.view_mut(region), squares.view_mut(region)]);
+                cpu.adamw(settings, scale, [parameters, gradients, means.view_mut(region), squares.view_mut(region)]);
             }
         }
     }

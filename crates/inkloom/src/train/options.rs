@@ -9,33 +9,43 @@ use crate::model::ModelKind;
 use crate::tokens::TokenKind;
 use crate::{ComputeOptions, Error, Result, message};
 
+/// How gradients become updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum OptimizerKind {
     /// Muon on the hidden matrices, AdamW on the rest
     Muon,
+    /// Adam with decoupled weight decay
     Adamw,
+    /// RMSprop, as in Keras
     Rmsprop,
 }
 
+/// How the learning rate changes over a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Schedule {
     /// A short warm-up, then a straight line down to zero
     Decay,
+    /// The same rate throughout
     Constant,
 }
 
+/// A fixed set of choices to start from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Recipe {
     /// As the Keras tutorials train: RMSprop at a constant rate, batch 1024, nothing held out
     Classic,
 }
 
+/// How to train. The fields are the flags of `inkloom train`, and whatever is left unset is chosen to suit the text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
@@ -126,6 +136,7 @@ pub struct TrainOptions {
     )]
     pub fingerprints: Option<bool>,
 
+    /// The threads and the precision.
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,

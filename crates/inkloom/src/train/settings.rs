@@ -3,30 +3,43 @@
 use inkloom_kernels::padded;
 use serde::{Deserialize, Serialize};
 
-use super::{OptimizerKind, Schedule, TrainOptions};
+use super::options::{OptimizerKind, Schedule, TrainOptions};
 use crate::layers::Tensors;
 use crate::model::Architecture;
-use crate::{Error, Message, Result, limits, message};
+use crate::{Error, Result, limits, message};
 
 /// The share of a run over which the rate rises to its peak.
 const WARM_UP: f64 = 0.02;
 
+/// Every choice of a run: what its options gave, and what was chosen for the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Settings {
+    /// The network.
     pub architecture: Architecture,
+    /// The run ends after this long, if no other bound comes first.
     pub seconds: Option<f64>,
+    /// Or after this many passes over the text.
     pub epochs: Option<f64>,
+    /// Or after this many updates.
     pub steps: Option<usize>,
     /// Whether the run may wind down once the held-out loss stops falling. Only a duration chosen for the user may.
     pub stops_early: bool,
     /// Keras's first weights, all following tokens, no clipping, and the last weights rather than the best.
     pub classic: bool,
+    /// Rows in a batch, over all processes.
     pub batch: usize,
+    /// The highest learning rate.
     pub rate: f64,
+    /// How gradients become updates.
     pub optimizer: OptimizerKind,
+    /// How the rate changes.
     pub schedule: Schedule,
+    /// The share of each layer's outputs that training zeroes.
     pub dropout: f64,
+    /// Weights shrink by this times the rate at each step.
     pub weight_decay: f64,
+    /// Decides the first weights, the order of the data and dropout.
     pub seed: u64,
 }
 
@@ -95,25 +108,4 @@ impl Settings {
             Schedule::Constant => 1.0,
         }
     }
-}
-
-/// The options that are set, as command-line flags. Paths are cut to base names, since models get shared.
-pub(super) fn flags(options: &impl Serialize) -> Vec<String> {
-    let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(options) else { return Vec::new() };
-    let mut words = Vec::new();
-    for (name, value) in fields {
-        let value = match value {
-            serde_json::Value::Null => continue,
-            serde_json::Value::String(text) if name == "precision" && text == "auto" => continue,
-            serde_json::Value::String(path) if name == "valid" || name == "from_model" => base_name(path.as_ref()),
-            serde_json::Value::String(text) => text,
-            number => number.to_string().trim_end_matches(".0").to_owned() + if name == "time" { "s" } else { "" },
-        };
-        words.extend([Message::flag(&name), value]);
-    }
-    words
-}
-
-pub(super) fn base_name(path: &std::path::Path) -> String {
-    path.file_name().map_or_else(|| ".".into(), |name| name.to_string_lossy().into_owned())
 }

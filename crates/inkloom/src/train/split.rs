@@ -2,7 +2,7 @@
 
 use inkloom_kernels::Cpu;
 
-use super::Task;
+use super::task::Task;
 use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::model::{LabelCount, ModelKind};
@@ -35,55 +35,53 @@ pub(super) struct Split {
     pub regime: Regime,
 }
 
-impl Task<'_> {
-    /// Encodes the text for a model with these tokens and labels.
-    pub(super) fn split(
-        &self,
+impl Split {
+    /// Encodes the task's text for a model with these tokens and labels.
+    pub fn new(
+        task: &Task,
         cpu: &Cpu,
         vocabulary: &Vocabulary,
         labels: &[LabelCount],
         kind: ModelKind,
-    ) -> Result<Split> {
-        let id = |name: &String| {
-            let index = labels.iter().position(|label| label.name == *name);
-            index
-                .map(|index| index as Label + 1)
-                .ok_or_else(|| Error::Input(message!("the label {name:?} is not in the training text")))
-        };
-        let ids = |corpus: &Corpus| corpus.labels().iter().map(id).collect::<Result<Vec<_>>>();
-        let mut split = split(cpu, self, vocabulary, &ids(self.corpus)?, kind);
-        if let Some(path) = &self.options.valid {
-            let reading = ReadOptions { layout: Some(self.corpus.layout()), ..self.reading.clone() };
+    ) -> Result<Self> {
+        let mut split = split(cpu, task, vocabulary, &label_ids(task.corpus, labels)?, kind);
+        if let Some(path) = &task.options.valid {
+            let reading = ReadOptions { layout: Some(task.corpus.layout()), ..task.reading.clone() };
             let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
-            let ids = ids(&corpus)?;
-            split.valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, |label| {
-                label.map_or(0, |index| ids[index as usize])
-            });
-            split.valid.spans = split
-                .valid
-                .spans
-                .iter()
-                .flat_map(|span| span.segments(self.options.window.unwrap_or(0), None))
-                .collect();
+            let ids = label_ids(&corpus, labels)?;
+            let id_of = |label: Option<u32>| label.map_or(NO_LABEL, |index| ids[index as usize]);
+            let mut valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, id_of);
+            let window = task.options.window.unwrap_or(0);
+            valid.spans = valid.spans.iter().flat_map(|span| span.segments(window, None)).collect();
+            split.valid = valid;
         }
         if !split.valid.spans.is_empty() {
             split.regime = Regime::Usual;
         }
         Ok(split)
     }
+}
 
-    fn regime(&self, kind: ModelKind, characters: usize) -> Regime {
-        let Self { corpus, options, .. } = *self;
-        let has_parent = self.parent.is_some() || options.from_model.is_some();
-        let may_choose_size = options.hidden.is_none() && !has_parent && !kind.is_windowed();
-        match corpus.layout() {
-            Layout::Text if characters < FEWEST_CHARACTERS => Regime::ByHeart,
-            Layout::Pairs | Layout::Chat if corpus.len() < FEWEST_PAIRS => Regime::ByHeart,
-            Layout::Lines if corpus.len() >= SHORT_LIST_ITEMS => Regime::Usual,
-            Layout::Lines if item_places(corpus).len() < FEWEST_ITEMS => Regime::ByHeart,
-            Layout::Lines if characters < SHORT_LIST_CHARACTERS && may_choose_size => Regime::ShortList,
-            _ => Regime::Usual,
-        }
+/// The model's id of each of the corpus's labels.
+fn label_ids(corpus: &Corpus, labels: &[LabelCount]) -> Result<Vec<Label>> {
+    let id = |name: &String| match labels.iter().position(|label| label.name == *name) {
+        Some(index) => Ok(index as Label + 1),
+        None => Err(Error::Input(message!("the label {name:?} is not in the training text"))),
+    };
+    corpus.labels().iter().map(id).collect()
+}
+
+fn regime(task: &Task, kind: ModelKind, characters: usize) -> Regime {
+    let Task { corpus, options, .. } = *task;
+    let has_parent = task.parent.is_some() || options.from_model.is_some();
+    let may_choose_size = options.hidden.is_none() && !has_parent && !kind.is_windowed();
+    match corpus.layout() {
+        Layout::Text if characters < FEWEST_CHARACTERS => Regime::ByHeart,
+        Layout::Pairs | Layout::Chat if corpus.len() < FEWEST_PAIRS => Regime::ByHeart,
+        Layout::Lines if corpus.len() >= SHORT_LIST_ITEMS => Regime::Usual,
+        Layout::Lines if item_places(corpus).len() < FEWEST_ITEMS => Regime::ByHeart,
+        Layout::Lines if characters < SHORT_LIST_CHARACTERS && may_choose_size => Regime::ShortList,
+        _ => Regime::Usual,
     }
 }
 
@@ -122,9 +120,9 @@ fn held_out_share(task: &Task, characters: usize, regime: Regime) -> f64 {
 /// `labels` gives the model's id of each of the corpus's labels.
 fn split(cpu: &Cpu, task: &Task, vocabulary: &Vocabulary, labels: &[Label], kind: ModelKind) -> Split {
     let Task { corpus, options, .. } = *task;
-    let count = |(bytes, characters), text: &str| (bytes + text.len(), characters + text.chars().count());
-    let (bytes, characters) = corpus.items().map(|item| item.text).fold((0, 0), count);
-    let regime = task.regime(kind, characters);
+    let bytes: usize = corpus.items().map(|item| item.text.len()).sum();
+    let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
+    let regime = regime(task, kind, characters);
     let share = held_out_share(task, characters, regime);
     // A window model meets partly filled windows only where a passage starts, so its passages are short.
     let longest = if kind.is_windowed() { 512 } else { 2048 };
@@ -139,34 +137,44 @@ fn split(cpu: &Cpu, task: &Task, vocabulary: &Vocabulary, labels: &[Label], kind
         closed: true,
         label: item.label.map_or(NO_LABEL, |index| labels[index as usize]),
     });
+    // The held-out entries are set aside as the others stream past, so that no list of all is ever made.
     let mut held_out = Vec::new();
-    let mut is_learnt = |&entry: &_, is_held_out: bool| {
-        held_out.extend(is_held_out.then_some(entry));
-        !is_held_out
+    let mut learn_unless = |is_held_out: bool, entry| {
+        if is_held_out {
+            held_out.push(entry);
+            return None;
+        }
+        Some(entry)
     };
     let train = if corpus.layout() == Layout::Text {
         let paragraph_break = paragraph_break(corpus.items().map(|item| item.text));
-        let passages = entries.flat_map(|document| {
-            let closes =
-                move |text: &str| text.as_bytes().as_ptr_range().end == document.text.as_bytes().as_ptr_range().end;
-            passages(document.text, passage_bytes, paragraph_break).map(move |text| Entry {
-                text,
-                closed: closes(text),
-                ..document
-            })
-        });
+        let passages = entries.flat_map(|document| passages_of(document, passage_bytes, paragraph_break));
         // Evenly spaced, so that every part of the text is measured.
         let mut owed = 0.5;
-        let learnt = passages.filter(|passage| {
+        let learnt = passages.filter_map(|passage| {
             owed = owed % 1.0 + share;
-            is_learnt(passage, owed >= 1.0)
+            learn_unless(owed >= 1.0, passage)
         });
         Dataset::encode(cpu, vocabulary, learnt)
     } else {
-        let is_held_out = |item: &Entry| place(item.query.unwrap_or(item.text)) < share;
-        Dataset::encode(cpu, vocabulary, entries.filter(|item| is_learnt(item, is_held_out(item))))
+        let learnt = entries.filter_map(|item| learn_unless(place(item.query.unwrap_or(item.text)) < share, item));
+        Dataset::encode(cpu, vocabulary, learnt)
     };
     let valid = Dataset::encode(cpu, vocabulary, held_out.into_iter());
     let (train, valid) = if train.spans.is_empty() { (valid, train) } else { (train, valid) };
     Split { train, valid, regime }
+}
+
+/// Only the last passage closes the document.
+fn passages_of<'a>(
+    document: Entry<'a>,
+    bytes: usize,
+    paragraph_break: &'static str,
+) -> impl Iterator<Item = Entry<'a>> {
+    let end_of = |text: &str| text.as_bytes().as_ptr_range().end;
+    passages(document.text, bytes, paragraph_break).map(move |text| Entry {
+        text,
+        closed: end_of(text) == end_of(document.text),
+        ..document
+    })
 }

@@ -1,273 +1,335 @@
 //! The training loop's body. Its caller owns the loop, and with it progress, interrupts and saving.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::fmt;
 
-use inkloom_kernels::{Buffer, Cpu};
+use inkloom_kernels::{Buffer, Cpu, Format};
 
-use super::feed::Feed;
-use super::gauge::Gauge;
-use super::ledger::{Ledger, Progress};
-use super::optimizer::{Optimizer, Update};
-use super::split::Split;
-use super::{Settings, Task, Team, auto, copying};
-use crate::batch::Batch;
-use crate::layers::{Dropout, Packs, Pass, Tensors};
-use crate::model::{Card, CurvePoint, FingerprintStore, Fingerprints, Model, Network};
+use super::clock::Clock;
+use super::distributed::ProcessGroup;
+use super::learner::Learner;
+use super::loader::Loader;
+use super::optimizer::Update;
+use super::prepare::{Start, prepare};
+use super::provenance::Provenance;
+use super::settings::Settings;
+use super::snapshots::Snapshots;
+use super::state::{Progress, TrainState};
+use super::task::Task;
+use super::validator::Validator;
+use crate::layers::Dropout;
+use crate::model::{Card, CurvePoint, Model};
 use crate::random::{Purpose, hash};
-use crate::tokens::UNKNOWN;
-use crate::{ComputeOptions, Error, Message, Result, message};
+use crate::{Error, Result, message};
 
 const LARGEST_GRADIENT: f64 = 1.0;
 /// Steps between renewals of Muon's whiteners, once the run has settled.
 const RENEWAL_STEPS: u64 = 16;
 /// What each divergence multiplies the rate by.
 const BACKOFF: f64 = 0.2;
+const MOST_BACKOFFS: u32 = 3;
+const CHECKS: f64 = 12.0;
+/// Checks without a better loss before a run that may stop early does.
+const PATIENCE: u32 = 3;
+/// The nats per character that int8 weights may cost, if they are to be used.
+const INT8_TOLERANCE: f64 = 0.005;
 
+/// A run in memory, which its caller advances a step at a time.
+///
+/// ```
+/// use inkloom::train::{Task, Trainer};
+/// use inkloom::{Corpus, ReadOptions, TrainOptions};
+///
+/// let (reading, options) = (ReadOptions::default(), TrainOptions { steps: Some(50), ..Default::default() });
+/// let corpus = Corpus::from_text("Tenby\nSligo\n", &reading)?;
+/// let mut trainer = Trainer::new(Task::new(&corpus, &reading, &options))?;
+/// while !trainer.progress().finished {
+///     if let Some(point) = trainer.step()? {
+///         println!("step {}: {:.3}", point.step, point.train_loss);
+///     }
+/// }
+/// assert!(trainer.model().card().finished);
+/// # Ok::<(), inkloom::Error>(())
+/// ```
 pub struct Trainer {
     pub(super) cpu: Cpu,
-    pub(super) team: Team,
+    pub(super) group: ProcessGroup,
     pub(super) settings: Settings,
     pub(super) card: Card,
-    pub(super) fingerprints: FingerprintStore,
-    /// For the summary, even if the model keeps none.
-    known_text: Arc<Fingerprints>,
-    compute: ComputeOptions,
-    parent_warning: Option<Message>,
-    pub(super) text_hash: String,
-    pub(super) asked: String,
-    pub(super) ledger: Ledger,
-    pub(super) values: Buffer,
-    pub(super) average: Buffer,
-    /// The best weights on held-out text or, without any, the last ones known to be sound.
-    pub(super) kept: Buffer,
-    pub(super) optimizer: Optimizer,
-    pub(super) network: Network,
-    pub(super) feed: Feed,
-    /// What earlier sittings add to the run's clock.
-    pub(super) seconds_before: f64,
-    pub(super) gradients: Buffer,
-    pub(super) tensors: Tensors,
-    pub(super) packs: Packs,
-    pub(super) gauge: Gauge,
-    pub(super) characters_per_token: f64,
-    added_tokens: Option<usize>,
-    started: Instant,
-    /// The part of `--time` that went on reading.
-    seconds_reading: f64,
+    pub(super) provenance: Provenance,
+    pub(super) state: TrainState,
+    pub(super) clock: Clock,
+    pub(super) loader: Loader,
+    pub(super) learner: Learner,
+    pub(super) snapshots: Snapshots,
+    pub(super) validator: Validator,
+}
+
+impl fmt::Debug for Trainer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = formatter.debug_struct("Trainer");
+        shown.field("settings", &self.settings).field("progress", &self.state.progress).finish_non_exhaustive()
+    }
 }
 
 impl Trainer {
+    /// Encodes the text, chooses whatever the options leave open, and makes the first weights.
     pub fn new(task: Task) -> Result<Self> {
         let cpu = task.begin()?;
-        let (origin, settings, split, added_tokens, parent_warning) = task.prepare(&cpu)?;
-        let trainer = Self { added_tokens, parent_warning, ..Self::assemble(task, cpu, origin, settings, split)? };
-        match settings.seconds {
-            Some(seconds) if trainer.seconds_reading >= seconds => Err(Error::Training(message!(
+        let start = prepare(&task, &cpu)?;
+        let trainer = Self::assemble(&task, cpu, start)?;
+        let reading = trainer.clock.reading;
+        match trainer.settings.seconds {
+            Some(seconds) if reading >= seconds => Err(Error::Training(message!(
                 "reading the text took all of ",
                 time,
-                " (",
-                (format!("{:.2}", trainer.seconds_reading)),
-                "s of {seconds}s), so nothing was learnt; give it longer"
+                " ({reading:.2}s of {seconds}s), so nothing was learnt; give it longer"
             ))),
             _ => Ok(trainer),
         }
     }
 
-    pub(super) fn assemble(task: Task, cpu: Cpu, origin: Model, settings: Settings, split: Split) -> Result<Self> {
-        let (team, rows) = (task.team, 0..settings.batch);
-        if rows.len() < team.size() {
-            return Err(Error::Usage(message!((team.size()), " ranks cannot share a ", batch, " of ", (rows.len()))));
+    pub(super) fn assemble(task: &Task, cpu: Cpu, start: Start) -> Result<Self> {
+        let Start { card, parameters, settings, split, provenance } = start;
+        let group = task.group;
+        if settings.batch < group.size() {
+            let (ranks, rows) = (group.size(), settings.batch);
+            return Err(Error::Usage(message!("{ranks} ranks cannot share a ", batch, " of {rows}")));
         }
-        let card = origin.card();
-        let (mut network, tensors) = card.network();
-        network.carried().for_each(|layer| layer.resize_state(team.share_of(rows.clone()).len()).clear());
-        let known_text = origin.fingerprints.get().cloned();
-        let known_text = known_text.unwrap_or_else(|| task.fingerprints(&cpu, Fingerprints::default(), card));
-        let trainer = Self {
-            known_text,
-            compute: task.options.compute,
-            parent_warning: None,
-            text_hash: task.text_hash(),
-            asked: task.asked(),
-            ledger: Ledger::default(),
-            average: origin.values().clone(),
-            kept: origin.values().clone(),
-            optimizer: Optimizer::new(settings.optimizer, &tensors),
-            gradients: tensors.zeros(),
-            packs: Packs::default(),
-            characters_per_token: card.characters_per_token(),
-            gauge: Gauge::new(card, split.valid, &split.train),
-            feed: Feed::new(split.train, &settings, team),
-            added_tokens: None,
-            started: task.started,
-            seconds_before: 0.0,
-            seconds_reading: task.started.elapsed().as_secs_f64(),
+        let validator = Validator::new(&card, split.valid, &split.train);
+        if group.size() > 1 {
+            // Processes that start from different states would drift apart unnoticed.
+            let text = provenance.text_hash.clone() + &validator.hash();
+            group.agree_on("their text; give each the same files", text.as_bytes())?;
+            group.agree_on("their weights; give each the same files", bytemuck::cast_slice(parameters.values()))?;
+        }
+        Ok(Self {
+            snapshots: Snapshots::new(&parameters, validator.is_held_out() && !settings.classic),
+            learner: Learner::new(&card, parameters, settings.optimizer, group.shard(0..settings.batch).len()),
+            loader: Loader::new(split.train, card.characters_per_token(), &settings, group),
+            state: TrainState::default(),
+            clock: Clock::new(task.started),
             cpu,
-            team,
+            group,
             settings,
-            card: card.clone(),
-            fingerprints: origin.fingerprints.clone(),
-            values: origin.into_values(),
-            network,
-            tensors,
-        };
-        if team.size() > 1 {
-            trainer.agree()?;
-        }
-        Ok(trainer)
+            card,
+            provenance,
+            validator,
+        })
     }
 
-    /// Processes that start from different states would drift apart unnoticed.
-    fn agree(&self) -> Result<()> {
-        self.team.agree_on(
-            "their text; give each the same files",
-            (self.text_hash.clone() + &self.gauge.hash()).as_bytes(),
-        )?;
-        self.team.agree_on("their weights; give each the same files", bytemuck::cast_slice(self.values.values()))
-    }
-
+    /// What the model will know besides its weights.
     pub fn card(&self) -> &Card {
         &self.card
     }
 
+    /// The choices of the run, automatic ones included.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
+    /// The number of weights that are trained.
     pub fn parameters(&self) -> usize {
-        self.tensors.parameters()
+        self.learner.tensors.parameters()
     }
 
+    /// Where the run stands.
     pub fn progress(&self) -> Progress {
-        self.ledger.progress
-    }
-
-    /// The tokens that fine-tuning added to the vocabulary.
-    pub fn added_tokens(&self) -> Option<usize> {
-        self.added_tokens
-    }
-
-    /// What a user should know before trusting the losses or the model.
-    pub fn notes(&self) -> Vec<Message> {
-        let mut notes = Vec::from_iter(self.parent_warning.clone());
-        let dropped = self.card.counts[usize::from(UNKNOWN)];
-        if dropped > 0 {
-            let what = if dropped == 1 { "character" } else { "characters" };
-            notes.push(message!(
-                "{dropped} {what} left out by ",
-                min_count,
-                " or ",
-                max_vocab,
-                ", which flatters the losses"
-            ));
-        }
-        notes
-    }
-
-    /// The characters of the held-out text that are not in the vocabulary.
-    pub fn valid_unknown(&self) -> usize {
-        self.gauge.unknown_characters().0
-    }
-
-    /// Says so if the held-out loss, which picks the weights, rests on characters that the model cannot read.
-    pub fn valid_warning(&self) -> Option<Message> {
-        let (unknown, all) = self.gauge.unknown_characters();
-        (unknown > 0).then(|| message!("{unknown} of the {all} held-out characters are unknown to the model"))
-    }
-
-    /// Estimates how much of what the run's `model` writes is copied, at a few percent of the run's cost.
-    pub fn copied_share(&self, model: &Model) -> Option<f64> {
-        let mut model = model.clone();
-        model.fingerprints = FingerprintStore::Beside(self.known_text.clone());
-        let products = auto::products_per_token(&self.card.architecture, self.card.vocabulary.size());
-        copying::copied_share(&model, copying::budget(self.ledger.progress.tokens, products), self.compute)
-    }
-
-    /// The instruction set and the threads in use.
-    pub fn machine(&self) -> (&'static str, usize) {
-        (self.cpu.isa().name(), self.cpu.threads())
+        self.state.progress
     }
 
     /// Takes one step. Now and then, and at the end, it also measures the model and returns the result.
+    ///
+    /// It fails only if the run diverges for good. [`Self::model`] then still gives the best model so far.
     pub fn step(&mut self) -> Result<Option<CurvePoint>> {
-        if self.ledger.progress.finished {
+        if self.state.progress.finished {
             return Ok(None);
         }
         self.cpu.clone().run(|| {
-            let began = self.elapsed();
-            self.learn()?;
-            self.advance_clock(self.elapsed() - began);
-            if self.ledger.progress.finished || self.check_is_due() { self.check() } else { Ok(None) }
+            let began = self.clock.elapsed();
+            let (nats, targets) = self.accumulate_gradients();
+            self.update_or_back_off(nats, targets)?;
+            self.advance_progress(self.clock.elapsed() - began);
+            if self.state.progress.finished || self.check_is_due() { self.check() } else { Ok(None) }
         })
     }
 
-    fn elapsed(&self) -> f64 {
-        self.seconds_before + self.started.elapsed().as_secs_f64()
+    /// The summed loss of the next batch, and its number of targets, over all processes.
+    fn accumulate_gradients(&mut self) -> (f64, usize) {
+        let step = self.state.progress.steps;
+        let key = hash(self.settings.seed, Purpose::Dropout, step);
+        let dropout = Dropout { rate: self.settings.dropout as f32, key };
+        self.learner.begin_step(&self.cpu);
+        let mut nats = 0.0;
+        let targets = self.loader.passes(step, |batch, targets| {
+            nats += self.learner.forward_backward(&self.cpu, batch, targets, dropout);
+        });
+        self.group.all_reduce(self.learner.gradients.values_mut());
+        (self.group.sum(nats), targets)
     }
 
-    fn learn(&mut self) -> Result<()> {
-        let Self { cpu, team, settings, ledger, values, gradients, tensors, packs, network, .. } = self;
-        packs.pack_forward(cpu, tensors, values, cpu.format());
-        packs.pack_backward(cpu, tensors, values);
-        let (mut nats, key) = (0.0, hash(settings.seed, Purpose::Dropout, ledger.progress.steps));
-        let targets = self.feed.passes(ledger.progress.steps, |batch, targets| {
-            let pass = Pass { cpu, values, packs, dropout: Some(Dropout { rate: settings.dropout as f32, key }) };
-            nats += network.learn(pass, batch, (targets.max(1) as f32).recip(), gradients);
-        });
-        team.sum(gradients.values_mut());
-        let nats = team.total(nats);
+    fn update_or_back_off(&mut self, nats: f64, targets: usize) -> Result<()> {
         let loss = nats / targets.max(1) as f64;
-        let norm = cpu.sum_of_squares(gradients.view(gradients.all())).sqrt();
-        if ledger.progress.steps == 0 {
-            ledger.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.card.vocabulary.size() as f64).ln());
+        let norm = self.learner.gradient_norm(&self.cpu);
+        if self.state.progress.steps == 0 {
+            self.state.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.card.vocabulary.size() as f64).ln());
         }
-        ledger.progress.steps += 1;
-        if !(loss <= ledger.worst_loss && norm.is_finite()) {
+        self.state.progress.steps += 1;
+        let is_sound = loss <= self.state.worst_loss && norm.is_finite();
+        if !is_sound {
             return self.back_off();
         }
 
-        ledger.updates += 1;
-        ledger.progress.tokens += targets as u64;
-        (ledger.recent_nats, ledger.recent_targets) =
-            (ledger.recent_nats + nats, ledger.recent_targets + targets as u64);
-        ledger.progress.loss +=
-            (loss / self.characters_per_token - ledger.progress.loss) / ledger.updates.min(20) as f64;
-
-        let rate =
-            settings.rate * settings.rate_share(ledger.progress.done) * BACKOFF.powi(ledger.progress.backoffs as i32);
+        self.state.count_update(nats, targets, self.loader.characters_per_token());
+        let (settings, updates) = (&self.settings, self.state.updates);
+        let Progress { done, backoffs, .. } = self.state.progress;
         let update = Update {
-            step: ledger.updates,
-            rate: rate as f32,
+            step: updates,
+            rate: (settings.rate * settings.rate_share(done) * BACKOFF.powi(backoffs as i32)) as f32,
             weight_decay: settings.weight_decay as f32,
             scale: if settings.classic { 1.0 } else { (LARGEST_GRADIENT / (norm + 1e-6)).min(1.0) as f32 },
-            renew: ledger.updates <= RENEWAL_STEPS || ledger.updates.is_multiple_of(RENEWAL_STEPS),
+            renew: updates <= RENEWAL_STEPS || updates.is_multiple_of(RENEWAL_STEPS),
         };
-        self.optimizer.step(cpu, tensors, values, gradients, update);
-        self.update_average();
+        self.learner.update(&self.cpu, update);
+        self.snapshots.average(&self.cpu, &self.learner.parameters, updates);
         Ok(())
     }
 
+    /// Goes back to the best weights, to go on at a lower rate.
+    fn back_off(&mut self) -> Result<()> {
+        self.state.restart();
+        self.learner.restart_from(&self.snapshots.best);
+        if self.state.progress.backoffs == MOST_BACKOFFS {
+            return Err(self.give_up());
+        }
+        self.state.progress.backoffs += 1;
+        Ok(())
+    }
+
+    fn give_up(&mut self) -> Error {
+        self.state.progress.finished = false;
+        let (step, rate) = (self.state.progress.steps, self.settings.rate);
+        Error::Training(message!("training diverged at step {step}; lower ", lr, " from {rate}"))
+    }
+
     /// Works out how much of the run is done: by whichever of its bounds is nearest.
-    fn advance_clock(&mut self, step_seconds: f64) {
+    fn advance_progress(&mut self, step_seconds: f64) {
         let Settings { seconds, epochs, steps, .. } = self.settings;
-        let (elapsed, taken) = (self.elapsed(), self.ledger.progress.steps as f64);
+        let taken = self.state.progress.steps as f64;
         let by_steps = steps.map(|steps| taken / steps as f64);
-        let by_epochs = epochs.map(|epochs| taken / (epochs * self.feed.steps_per_epoch()).ceil());
+        let by_epochs = epochs.map(|epochs| taken / (epochs * self.loader.steps_per_epoch()).ceil());
         let by_time = seconds.map(|seconds| {
             // The last check, the int8 check and saving come after the last step.
-            let closing = step_seconds * (0.5 + 0.5 * self.gauge_steps()) + 1e-8 * self.parameters() as f64 + 0.01;
-            (elapsed - self.seconds_reading).max(0.0) / (seconds - closing - self.seconds_reading).max(1e-9)
+            let closing = step_seconds * (0.5 + 0.5 * self.validation_steps()) + 1e-8 * self.parameters() as f64 + 0.01;
+            self.clock.share_spent(seconds - closing)
         });
-        let progress = &mut self.ledger.progress;
         let done = [by_steps, by_epochs, by_time].into_iter().flatten().fold(0.0, f64::max);
-        progress.done = self.team.leaders(done.min(1.0));
-        (progress.seconds, progress.finished) = (elapsed, progress.done >= 1.0);
+        let progress = &mut self.state.progress;
+        progress.done = self.group.broadcast(done.min(1.0));
+        progress.seconds = self.clock.elapsed();
+        progress.finished = progress.done >= 1.0;
+    }
+
+    /// The size of the validator's text, in training steps.
+    fn validation_steps(&self) -> f64 {
+        self.validator.tokens() as f64 / self.settings.positions_per_step() as f64
+    }
+
+    /// A dozen times a run, and early in a run of many epochs more often, but never at more than a few percent of it.
+    fn check_is_due(&self) -> bool {
+        let Progress { steps, done, .. } = self.state.progress;
+        let epoch = self.loader.steps_per_epoch();
+        if self.settings.classic {
+            // The tutorials report once an epoch.
+            return steps.is_multiple_of(epoch as u64);
+        }
+        let since = self.state.steps_since_check() as f64;
+        let is_due = done - self.state.done_at_check >= 1.0 / CHECKS - 1e-9 || since >= epoch.max(steps as f64 / 6.0);
+        is_due && since >= 12.0 * self.validation_steps()
+    }
+
+    /// The loss per character of the candidate for the best weights, unless it has diverged.
+    fn measure_candidate(&mut self) -> Option<f64> {
+        let averaged = self.snapshots.averaged_candidate(self.state.updates);
+        let pass = self.learner.evaluation(&self.cpu, averaged, self.cpu.format());
+        let loss = self.group.broadcast(self.validator.loss(&self.card, pass));
+        let is_finite = self.cpu.sum_of_squares(pass.values.view(pass.values.all())).is_finite();
+        // Held-out text may be far harder than the training text.
+        let limit = self.state.worst_loss * if self.validator.is_held_out() { 4.0 } else { 1.0 };
+        (is_finite && loss <= limit).then_some(loss)
+    }
+
+    /// Measures the candidate, and keeps it if it is the best so far.
+    fn check(&mut self) -> Result<Option<CurvePoint>> {
+        let loss = match self.measure_candidate() {
+            Some(loss) if !self.state.has_just_backed_off() => loss,
+            _ if self.state.progress.finished && self.state.history.is_empty() => return Err(self.give_up()),
+            _ => return self.back_off().map(|()| None),
+        };
+        let valid_loss = self.validator.is_held_out().then_some(loss);
+        if self.snapshots.is_better(loss, self.state.progress.valid_loss) {
+            self.snapshots.keep_candidate(&self.learner.parameters, self.state.updates);
+            self.state.progress.valid_loss = valid_loss;
+            self.state.stale_checks = 0;
+        } else {
+            self.state.stale_checks += 1;
+        }
+        if self.settings.stops_early && self.state.stale_checks >= PATIENCE {
+            self.state.progress.finished = true;
+        }
+        Ok(Some(self.state.record_check(valid_loss, self.loader.characters_per_token())))
+    }
+
+    fn model_with(&self, parameters: Buffer, int8: bool) -> Model {
+        let (history, finished) = (self.state.history.clone(), self.state.progress.finished);
+        Model::new(Card { history, finished, int8, ..self.card.clone() }, parameters, self.provenance.store.clone())
+    }
+
+    fn candidate_mut(&mut self) -> &mut Buffer {
+        if self.snapshots.is_averaging(self.state.updates) {
+            &mut self.snapshots.averaged
+        } else {
+            &mut self.learner.parameters
+        }
+    }
+
+    /// Lends the weights of this moment as a model, unmeasured and uncopied: cheap enough to show samples from.
+    pub fn preview<T>(&mut self, look: impl FnOnce(&Model) -> T) -> T {
+        let lent = std::mem::take(self.candidate_mut());
+        let model = self.model_with(lent, true);
+        let seen = look(&model);
+        *self.candidate_mut() = model.into_values();
+        seen
+    }
+
+    /// The best model so far. Asking for it does not change the run.
+    pub fn model(&mut self) -> Model {
+        self.cpu.clone().run(|| {
+            let Progress { finished, valid_loss: best_loss, .. } = self.state.progress;
+            if finished {
+                self.learner.release_training_state(&self.card);
+            }
+            // A finished run has measured its last candidate already.
+            let loss = if finished { None } else { self.measure_candidate() };
+            let snapshot = match loss {
+                Some(loss) if self.snapshots.is_better(loss, best_loss) => {
+                    self.snapshots.averaged_candidate(self.state.updates)
+                }
+                _ => Some(&self.snapshots.best),
+            };
+            let [usual_loss, int8_loss] = [self.cpu.format(), Format::Int8].map(|format| {
+                self.validator.quick_loss(&self.card, self.learner.evaluation(&self.cpu, snapshot, format))
+            });
+            self.learner.release_packs();
+            let parameters = snapshot.unwrap_or(&self.learner.parameters).clone();
+            self.model_with(parameters, (int8_loss - usual_loss).abs() < INT8_TOLERANCE)
+        })
     }
 
     /// Calls `visit` with each batch of the next `steps` steps, and learns nothing. For comparisons with other programs.
-    #[doc(hidden)]
-    pub fn into_batches(mut self, steps: u64, mut visit: impl FnMut(u64, &Batch)) {
-        (0..steps).for_each(|step| _ = self.feed.passes(step, |batch, _| visit(step, batch)));
+    #[cfg(any(test, feature = "inspect-batches"))]
+    pub fn into_batches(mut self, steps: u64, mut visit: impl FnMut(u64, &crate::batch::Batch)) {
+        for step in 0..steps {
+            self.loader.passes(step, |batch, _| visit(step, batch));
+        }
     }
 }

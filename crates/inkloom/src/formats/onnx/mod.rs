@@ -4,14 +4,10 @@ mod graph;
 mod network;
 mod proto;
 
-use std::path::{Path, PathBuf};
-
 use prost::Message;
 use serde_json::json;
 
-use crate::files::{check_output, write_atomically};
-use crate::model::{Card, archive};
-use crate::{Error, Model, Result, message};
+use crate::model::{Card, Model};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.
 const IR_VERSION: i64 = 8;
@@ -29,15 +25,6 @@ impl Model {
             metadata_props: metadata(self.card()),
         };
         file.encode_to_vec()
-    }
-
-    /// Writes [`Self::to_onnx`] atomically: never over a model or an input, and over another file only to `replace` it.
-    pub fn export<'a>(&self, path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>, replace: bool) -> Result<()> {
-        check_output(path, inputs, replace)?;
-        if archive::kind_of(path).is_some() {
-            return Err(Error::Input(message!((path.display()), " holds an inkloom model; choose another name")));
-        }
-        write_atomically(path, &self.to_onnx())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The text that a run is measured on.
+//! Measuring a run's weights.
 
 use crate::batch::Dataset;
 use crate::layers::Pass;
@@ -6,17 +6,17 @@ use crate::model::Card;
 use crate::tokens::{END, UNKNOWN};
 
 /// The held-out text or, without any, an excerpt of the training text that shows whether the weights are sound.
-pub(super) struct Gauge {
-    card: Card,
+pub(super) struct Validator {
     held_out: Option<Dataset>,
     excerpt: Dataset,
 }
 
-impl Gauge {
+impl Validator {
     pub fn new(card: &Card, valid: Dataset, train: &Dataset) -> Self {
         let held_out = (!valid.spans.is_empty()).then_some(valid);
         let targets = if card.architecture.kind.is_windowed() { 256 } else { 2048 };
-        Self { card: card.clone(), excerpt: held_out.as_ref().unwrap_or(train).excerpt(targets), held_out }
+        let excerpt = held_out.as_ref().unwrap_or(train).excerpt(targets);
+        Self { held_out, excerpt }
     }
 
     pub fn is_held_out(&self) -> bool {
@@ -38,30 +38,31 @@ impl Gauge {
     }
 
     /// The characters of the held-out text that the model cannot read, and all its characters.
-    pub fn unknown_characters(&self) -> (usize, usize) {
+    pub fn unknown_characters(&self, card: &Card) -> (usize, usize) {
         let (mut unknown, mut all) = (0, 0);
         if let Some(text) = &self.held_out {
             for token in text.spans.iter().flat_map(|&span| text.predicted(span)).filter(|&token| token != END) {
                 unknown += usize::from(token == UNKNOWN);
-                all += self.card.vocabulary.characters_in(token);
+                all += card.vocabulary.characters_in(token);
             }
         }
         (unknown, all)
     }
 
     /// In nats per character.
-    pub fn loss(&self, pass: Pass) -> f64 {
-        self.loss_on(pass, self.text())
+    pub fn loss(&self, card: &Card, pass: Pass) -> f64 {
+        loss_on(self.text(), card, pass)
     }
 
     /// The loss on a small part of the text.
-    pub fn quick_loss(&self, pass: Pass) -> f64 {
-        self.loss_on(pass, &self.excerpt)
+    pub fn quick_loss(&self, card: &Card, pass: Pass) -> f64 {
+        loss_on(&self.excerpt, card, pass)
     }
+}
 
-    fn loss_on(&self, pass: Pass, text: &Dataset) -> f64 {
-        let (mut network, _) = self.card.network();
-        let nats: f64 = network.evaluate(pass, &self.card.architecture, text, &text.spans).iter().sum();
-        nats / text.spans.iter().map(|&span| text.characters(span, &self.card.vocabulary)).sum::<usize>() as f64
-    }
+fn loss_on(text: &Dataset, card: &Card, pass: Pass) -> f64 {
+    let (mut network, _) = card.network();
+    let nats: f64 = network.evaluate(pass, &card.architecture, text, &text.spans).iter().sum();
+    let characters: usize = text.spans.iter().map(|&span| text.characters(span, &card.vocabulary)).sum();
+    nats / characters as f64
 }

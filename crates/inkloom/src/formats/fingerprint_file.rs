@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::archive::{self, Archive, Array, Kind, damaged};
-use super::fingerprints::{FingerprintStore, Fingerprints};
+use super::container::{self, Array, Container, Kind, damaged};
+use crate::model::{FingerprintStore, Fingerprints};
 use crate::{Error, Result, files, message};
 
 /// The name of the tensor of hashes, here and in a model.
@@ -28,7 +28,7 @@ pub(crate) fn path_for(model: &Path) -> PathBuf {
 /// The user never named this file, so nothing but earlier fingerprints may be replaced.
 pub(crate) fn check_path(model: &Path) -> Result<()> {
     let path = path_for(model);
-    if files::exists(&path) && archive::kind_of(&path) != Some(Kind::Fingerprints) {
+    if files::exists(&path) && container::kind_of(&path) != Some(Kind::Fingerprints) {
         return Err(Error::Input(message!((path.display()), " is where the fingerprints go; move it away")));
     }
     Ok(())
@@ -41,7 +41,7 @@ pub(crate) fn update(model: &Path, checksum: &str, store: &FingerprintStore) -> 
         check_path(model)?;
         let content = Content { model: checksum.to_owned(), fingerprints: &**known };
         let arrays = vec![(HASHES, Array::Hashes(&known.hashes))];
-        files::replace_privately(&path, |file| archive::write(Kind::Fingerprints, &content, arrays, file))?;
+        files::replace_privately(&path, |file| container::write(Kind::Fingerprints, &content, arrays, file))?;
     } else if read(&path).is_ok_and(|content| content.model != checksum) {
         remove(model);
     }
@@ -50,7 +50,7 @@ pub(crate) fn update(model: &Path, checksum: &str, store: &FingerprintStore) -> 
 
 pub(crate) fn remove(model: &Path) {
     let path = path_for(model);
-    if archive::kind_of(&path) == Some(Kind::Fingerprints) {
+    if container::kind_of(&path) == Some(Kind::Fingerprints) {
         // They are private, and no other model accepts them, so they do no harm if they stay.
         let _ = std::fs::remove_file(path);
     }
@@ -72,15 +72,15 @@ pub(super) fn find(model: &Path, checksum: &str) -> FingerprintStore {
 
 fn read(path: &Path) -> Result<Content<Fingerprints>> {
     let parse = |bytes: &[u8]| {
-        let archive = Archive::open(bytes, Kind::Fingerprints)?;
-        let mut content: Content<Fingerprints> = archive.content()?;
+        let container = Container::open(bytes, Kind::Fingerprints)?;
+        let mut content: Content<Fingerprints> = container.content()?;
         if !content.fingerprints.is_sound() {
             return Err(damaged("its settings contradict each other"));
         }
-        content.fingerprints.hashes = archive.hashes(HASHES)?;
-        archive.verify()?;
+        content.fingerprints.hashes = container.hashes(HASHES)?;
+        container.verify()?;
         Ok(content)
     };
-    let bytes = if path.is_file() { archive::read(path)? } else { Vec::new() };
+    let bytes = if path.is_file() { container::read(path)? } else { Vec::new() };
     parse(&bytes).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))
 }

@@ -1,4 +1,4 @@
-//! The container of models and checkpoints: safetensors, with one metadata key that holds JSON.
+//! The container of models, checkpoints and fingerprints: safetensors, with one metadata key that holds JSON.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -156,7 +156,7 @@ fn is_from_another_program(bytes: &[u8]) -> bool {
 }
 
 /// Errors are phrases that follow the file's name.
-pub(crate) struct Archive<'a> {
+pub(crate) struct Container<'a> {
     tensors: SafeTensors<'a>,
     envelope: Envelope,
 }
@@ -165,7 +165,7 @@ pub(crate) fn damaged(detail: impl std::fmt::Display) -> String {
     format!("is damaged or was edited: {detail}")
 }
 
-impl<'a> Archive<'a> {
+impl<'a> Container<'a> {
     pub fn open(bytes: &'a [u8], kind: Kind) -> Result<Self, String> {
         const CUT: &str = "is cut short (truncated); copy or download it again";
         const FOREIGN: &str = "is a safetensors file from another program, not an inkloom model";

@@ -1,6 +1,7 @@
 //! The batches of a run, step by step.
 
-use super::{Settings, Team};
+use super::distributed::ProcessGroup;
+use super::settings::Settings;
 use crate::batch::{Batch, Dataset, Following, Lanes, Order, Windows};
 use crate::model::ModelKind;
 
@@ -9,16 +10,17 @@ enum Objective {
     Windows(Windows),
 }
 
-pub(super) struct Feed {
+pub(super) struct Loader {
     data: Dataset,
+    characters_per_token: f64,
     objective: Objective,
     settings: Settings,
-    team: Team,
+    group: ProcessGroup,
     batch: Batch,
 }
 
-impl Feed {
-    pub fn new(data: Dataset, settings: &Settings, team: Team) -> Self {
+impl Loader {
+    pub fn new(data: Dataset, characters_per_token: f64, settings: &Settings, group: ProcessGroup) -> Self {
         let Settings { architecture, seed, classic, .. } = *settings;
         let order = Order::Training { seed, disguise: !classic };
         let objective = if architecture.kind.is_windowed() {
@@ -28,7 +30,12 @@ impl Feed {
         } else {
             Objective::Stream(Lanes::new(settings.batch, order))
         };
-        Self { data, objective, settings: *settings, team, batch: Batch::default() }
+        Self { data, characters_per_token, objective, settings: *settings, group, batch: Batch::default() }
+    }
+
+    /// What turns a loss per token into one per character.
+    pub fn characters_per_token(&self) -> f64 {
+        self.characters_per_token
     }
 
     pub fn steps_per_epoch(&self) -> f64 {
@@ -41,11 +48,12 @@ impl Feed {
     /// Calls `visit` with each of this process's passes of `step`, and the number of targets in the whole step, which
     /// it also returns. Steps must come in order.
     pub fn passes(&mut self, step: u64, mut visit: impl FnMut(&Batch, usize)) -> usize {
-        let (data, Settings { architecture, batch: rows, .. }) = (&self.data, self.settings);
+        let Settings { architecture, batch: rows, .. } = self.settings;
+        let data = &self.data;
         match &mut self.objective {
             Objective::Stream(lanes) => {
-                let (steps, share) = (architecture.window, self.team.share_of(0..rows));
-                let targets = lanes.fill(data, &data.spans, steps, share, &mut self.batch).unwrap_or(0);
+                let shard = self.group.shard(0..rows);
+                let targets = lanes.fill(data, &data.spans, architecture.window, shard, &mut self.batch).unwrap_or(0);
                 visit(&self.batch, targets);
                 targets
             }
@@ -53,9 +61,9 @@ impl Feed {
                 let steps_per_epoch = windows.count().div_ceil(rows) as u64;
                 let start = (step % steps_per_epoch) as usize * rows;
                 let end = windows.count().min(start + rows);
-                let share = self.team.share_of(start..end);
-                for first in share.clone().step_by(architecture.pass_rows()) {
-                    let examples = first..share.end.min(first + architecture.pass_rows());
+                let shard = self.group.shard(start..end);
+                for first in shard.clone().step_by(architecture.pass_rows()) {
+                    let examples = first..shard.end.min(first + architecture.pass_rows());
                     windows.fill(data, &data.spans, step / steps_per_epoch, examples, &mut self.batch);
                     self.batch.first_row = first - start;
                     visit(&self.batch, end - start);
@@ -68,7 +76,9 @@ impl Feed {
     /// Goes on from where a run of `steps` steps stopped.
     pub fn skip(&mut self, steps: u64) {
         if matches!(self.objective, Objective::Stream(_)) {
-            (0..steps).for_each(|step| _ = self.passes(step, |_, _| ()));
+            for step in 0..steps {
+                self.passes(step, |_, _| ());
+            }
         }
     }
 }
