@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use inkloom::escape::escaped;
 use inkloom::model::CurvePoint;
 use inkloom::train::{Progress, Trainer};
 use inkloom::{ComputeOptions, GenerateOptions, Layout, Message};
 
-use crate::terminal::{grouped, note, one_line};
+use crate::terminal::{grouped, note};
 
 const BAR_LENGTH: u64 = 1000;
 const SAMPLE_LENGTH: usize = 72;
@@ -84,7 +85,7 @@ impl Display {
             ..Default::default()
         };
         let samples = trainer.preview(|model| model.generate("", &options)).unwrap_or_default();
-        let texts: Vec<_> = samples.iter().map(|sample| one_line(sample.text.trim())).collect();
+        let texts: Vec<_> = samples.iter().map(|sample| escaped(sample.text.trim())).collect();
         self.bar.suspend(|| note(format_args!("      {}", texts.join("  ·  "))));
     }
 }

@@ -35,21 +35,6 @@ pub fn note_unknown(characters: &[char]) {
     }
 }
 
-/// An item as one line.
-pub fn one_line(text: &str) -> String {
-    text.replace('\n', "\\n")
-}
-
-/// The reverse, for arguments.
-pub fn with_line_breaks(text: &str) -> String {
-    text.replace("\\n", "\n")
-}
-
-/// For arguments in which a tab ends a query.
-pub fn with_tabs_and_line_breaks(text: &str) -> String {
-    with_line_breaks(text).replace("\\t", "\t")
-}
-
 /// `1234567` as `1,234,567`.
 pub fn grouped(count: impl TryInto<u64>) -> indicatif::HumanCount {
     indicatif::HumanCount(count.try_into().unwrap_or(u64::MAX))

@@ -37,8 +37,10 @@ pub mod batch;
 #[cfg(test)]
 mod checks;
 mod compute;
+mod constrain;
 pub mod corpus;
 mod error;
+pub mod escape;
 pub mod files;
 pub mod formats;
 pub mod generate;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
-use inkloom::generate::{Event, Finish, Pool, Request};
+use inkloom::generate::{Event, Finish, Request, Scheduler};
 use inkloom::tokens::TokenKind;
 use inkloom::{
     ComputeOptions, Corpus, Error, FillOptions, GenerateOptions, Layout, Model, ModelKind, Sample, TrainOptions,
@@ -16,7 +16,7 @@ use rand::{RngExt, SeedableRng};
 use regex::Regex;
 
 const WORDS: [&str; 10] = ["the", "then", "there", "heron", "otter", "river", "rests", "near", "it", "Tern"];
-const GAPS: [&str; 8] = [" ", " ", " ", " ", ", ", ". ", "? ", "\n"];
+const GAPS: [&str; 11] = [" ", " ", " ", " ", ", ", ". ", "? ", "\n", "\t", "  ", " \n"];
 /// A string for each rhyme.
 const RHYMES: [&str; 3] = ["花家沙", "山天船", "秋楼舟"];
 const LINE_ENDS: [char; 6] = ['\n', '，', '。', '？', '！', '；'];
@@ -150,21 +150,28 @@ fn is_exact(subject: &Subject, options: &GenerateOptions) -> bool {
     subject.layout() == Layout::Text && !paragraph && stop.is_empty() && pattern.is_none() && ends_with.is_none()
 }
 
+/// A pattern for a typed text. In prose, a lone space also stands for a line break.
+fn as_typed(text: &str, is_prose: bool) -> String {
+    static RUNS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\s+|\S+").unwrap());
+    let piece = |run: &str| if is_prose && run == " " { r"[ \n]".into() } else { regex::escape(run) };
+    RUNS.find_iter(text).map(|run| piece(run.as_str())).collect()
+}
+
 /// The first constraint that `text` breaks.
 fn broken(subject: &Subject, prompt: &str, options: &GenerateOptions, text: &str) -> Option<&'static str> {
     let prompt = if subject.layout().has_queries() { "" } else { prompt };
     let Some(written) = text.strip_prefix(prompt) else { return Some("prompt") };
-    let (seen, length, is_prose) = (collapsed(text), written.chars().count(), subject.layout() == Layout::Text);
-    let holds = |part: &String| seen.contains(&collapsed(part));
-    let matches = |pattern: &String| Regex::new(&format!("^(?:{pattern})$")).unwrap().is_match(&seen);
+    let (length, is_prose) = (written.chars().count(), subject.layout() == Layout::Text);
+    let matches = |pattern: &String| Regex::new(&format!(r"\A(?:{pattern})\z")).unwrap().is_match(text);
+    let holds = |part: &String| matches(&format!("(?s).*{}.*", as_typed(part, is_prose)));
     let spells =
         |acrostic: &String| if is_prose { initials(text).starts_with(acrostic) } else { initials(text) == *acrostic };
     let verdicts = [
         ("pattern", options.pattern.iter().all(matches)),
         ("contains", options.contains.iter().all(holds)),
-        ("ends-with", options.ends_with.iter().all(|end| seen.ends_with(&collapsed(end)))),
+        ("ends-with", options.ends_with.iter().all(|end| matches(&format!("(?s).*{}", as_typed(end, is_prose))))),
         ("exclude", !options.exclude.iter().any(holds)),
-        ("min-length", seen.chars().count() >= options.min_length.unwrap_or(0)),
+        ("min-length", text.chars().count() >= options.min_length.unwrap_or(0)),
         ("stop", !options.stop.iter().any(|stop| written.contains(stop))),
         ("paragraph", !(options.paragraph && written.contains("\n\n"))),
         ("acrostic", options.acrostic.iter().all(spells)),
@@ -187,17 +194,20 @@ fn part_of(random: &mut ChaCha8Rng, text: &str) -> String {
 fn pattern_for(random: &mut ChaCha8Rng, witness: &str) -> String {
     let piece = |run: &[char]| {
         let (literal, len) = (regex::escape(&String::from_iter(run)), run.len());
-        match random.random_range(0..7) {
-            0 => format!(".{{{len}}}"),
+        match random.random_range(0..11) {
+            0 => format!("(?s:.{{{len}}})"),
             1 => format!("[{literal}rt]+"),
             2 => format!("(otter|{literal})"),
             3 => format!(r"\w?{literal}"),
             4 => format!("[^#]{{1,{}}}", len + 2),
             5 => ".*".to_owned(),
+            6 => format!(r"[^\n]{{{len}}}"),
+            7 => format!(r"[\w ]{{0,{len}}}\s*\S*"),
+            8 => format!(r"(?m:^|$|\b|\B){literal}[ \t]?"),
             _ => literal,
         }
     };
-    characters(&collapsed(witness)).chunks(3).map(piece).collect()
+    characters(witness).chunks(3).map(piece).collect()
 }
 
 /// A prompt and options, and the witness that meets them.
@@ -294,17 +304,17 @@ fn samples_depend_on_neither_the_threads_nor_the_other_jobs() {
         plain,
     ];
     for subject in &*SUBJECTS {
-        let mut pool = Pool::new(&subject.model, &threads(3)).unwrap();
+        let mut scheduler = Scheduler::new(&subject.model, &threads(3)).unwrap();
         let mut results = BTreeMap::<_, (String, Vec<Sample>)>::new();
         let mut waiting = requests.iter();
         loop {
             // One at a time, so that jobs meet at different stages.
             if let Some(options) = waiting.next() {
-                pool.submit(subject.request("the", options).unwrap());
-            } else if pool.is_idle() {
+                scheduler.submit(subject.request("the", options).unwrap());
+            } else if scheduler.is_idle() {
                 break;
             }
-            pool.advance(|job, event| match event {
+            scheduler.advance(|job, event| match event {
                 Event::Text(piece) => results.entry(job).or_default().0 += &piece,
                 Event::Sample(sample) => results.entry(job).or_default().1.push(sample),
                 Event::Done => {}
@@ -356,4 +366,58 @@ fn impossible_constraints_give_the_reason() {
             assert!(is_explained, "{}: no {reason:?} in {result:?}", subject.name);
         }
     }
+}
+
+#[test]
+fn white_space_is_matched_as_it_is_printed() {
+    let patterns = [
+        r"[a-z]+\n[a-z]+\n[a-z]+",
+        r"[^\n]{60}",
+        "[A-Za-z ]{80}",
+        r"([^\n]{5,9}\n){3}",
+        r"\w+\t\w+ {2}\w",
+        r"(?m)(^t\w+$\n){2}.",
+    ];
+    for subject in SUBJECTS.iter().filter(|subject| subject.name.starts_with("Lstm")) {
+        let usual =
+            GenerateOptions { n: Some(4), length: Some(90), seed: Some(1), compute: threads(1), ..Default::default() };
+        let mut cases =
+            Vec::from(patterns.map(|pattern| GenerateOptions { pattern: Some(pattern.into()), ..usual.clone() }));
+        cases.push(GenerateOptions { contains: vec!["\n\n".into()], ..usual.clone() });
+        cases.extend(["\t", "\n"].map(|text| GenerateOptions { exclude: vec![text.into()], ..usual.clone() }));
+        for options in cases {
+            let samples = subject.write("", &options).unwrap();
+            for sample in &samples {
+                assert_eq!(broken(subject, "", &options, &sample.text), None, "{sample:?}: {}", subject.name);
+            }
+            assert!(options.exclude.is_empty() || samples.iter().any(|sample| sample.text.contains(' ')));
+        }
+    }
+}
+
+#[test]
+fn a_sample_says_when_its_temperature_was_raised() {
+    let corpus = Corpus::from_items(Layout::Lines, [("", "otter", None), ("", "heron", None)]).unwrap();
+    let model =
+        inkloom::train(&corpus, &TrainOptions { steps: Some(300), compute: threads(1), ..Default::default() }).unwrap();
+    let temperature = |novel| {
+        let options = GenerateOptions { novel, temperature: vec![0.2], seed: Some(1), ..Default::default() };
+        model.generate("", &options).unwrap()[0].temperature
+    };
+    assert!(temperature(false) == 0.2 && temperature(true) > 0.3);
+}
+
+#[test]
+fn a_long_prompt_holds_up_no_other_job() {
+    let subject = &SUBJECTS[0];
+    let options =
+        GenerateOptions { length: Some(5), stop: (0..10_000).map(|n| format!("#{n}")).collect(), ..Default::default() };
+    let mut scheduler = Scheduler::new(&subject.model, &threads(1)).unwrap();
+    scheduler.submit(subject.request(&"the river ".repeat(5000), &options).unwrap());
+    let short = scheduler.submit(subject.request("the", &options).unwrap());
+    let mut done = Vec::new();
+    while !scheduler.is_idle() {
+        scheduler.advance(|job, event| done.extend(matches!(event, Event::Done).then_some(job)));
+    }
+    assert!(done.len() == 2 && done[0] == short);
 }

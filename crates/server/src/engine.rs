@@ -1,11 +1,11 @@
-//! A model's own thread, on which all of its requests share one decoder pool.
+//! A model's own thread, on which all of its requests share one decoder scheduler.
 
 use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use inkloom::generate::{Event, JobId, Pool, Request};
+use inkloom::generate::{Event, JobId, Request, Scheduler};
 use inkloom::{ComputeOptions, Error, Model, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -16,7 +16,7 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(16);
 
 /// A request's events. Dropping this cancels the request.
 ///
-/// The pool never waits for a reader, so only the size of the request bounds what can pile up here.
+/// The scheduler never waits for a reader, so only the size of the request bounds what can pile up here.
 pub type Batches = UnboundedReceiver<Vec<Event>>;
 
 pub struct Engine {
@@ -25,13 +25,13 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(model: &Model, compute: &ComputeOptions) -> Result<Self> {
-        let (pool, (arrivals, inbox)) = (Pool::new(model, compute)?, mpsc::channel());
+        let (scheduler, (arrivals, inbox)) = (Scheduler::new(model, compute)?, mpsc::channel());
         let thread = thread::Builder::new().name("inkloom-engine".into());
-        thread.spawn(move || decode(pool, &inbox)).map_err(Error::io("a model's thread".as_ref()))?;
+        thread.spawn(move || decode(scheduler, &inbox)).map_err(Error::io("a model's thread".as_ref()))?;
         Ok(Self { arrivals })
     }
 
-    /// `place` is held for as long as the request has rows in the pool.
+    /// `place` is held for as long as the request has rows in the scheduler.
     pub fn submit(&self, request: Request, place: Place) -> Batches {
         let (sender, batches) = unbounded_channel();
         // If the thread has failed, the batches end without `Event::Done`, which their reader reports.
@@ -74,16 +74,16 @@ impl Client {
     }
 }
 
-fn decode(mut pool: Pool, inbox: &mpsc::Receiver<(Request, Client)>) {
+fn decode(mut scheduler: Scheduler, inbox: &mpsc::Receiver<(Request, Client)>) {
     let mut clients = HashMap::<JobId, Client>::new();
     loop {
-        let Ok(awaited) = pool.is_idle().then(|| inbox.recv()).transpose() else { return };
+        let Ok(awaited) = scheduler.is_idle().then(|| inbox.recv()).transpose() else { return };
         for (request, client) in awaited.into_iter().chain(inbox.try_iter()) {
-            clients.insert(pool.submit(request), client);
+            clients.insert(scheduler.submit(request), client);
         }
-        pool.advance(|job, event| clients.get_mut(&job).expect("every job has a client").keep(event));
+        scheduler.advance(|job, event| clients.get_mut(&job).expect("every job has a client").keep(event));
         for (job, client) in clients.extract_if(|_, client| client.is_finished()) {
-            pool.cancel(job);
+            scheduler.cancel(job);
             client.send_last();
         }
         let now = Instant::now();

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use inkloom::escape::{escaped, unescaped_with_tabs};
 use inkloom::{FillOptions, Model};
 
 use crate::Outcome;
-use crate::terminal::{Output, note_unknown, one_line, with_tabs_and_line_breaks};
+use crate::terminal::{Output, note_unknown};
 
 /// Replace each blank with a character that suits both sides
 #[derive(clap::Args)]
@@ -26,12 +27,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (model, text, mut output) =
-            (Model::load(&self.model)?, with_tabs_and_line_breaks(&self.text), Output::new());
+        let (model, text, mut output) = (Model::load(&self.model)?, unescaped_with_tabs(&self.text), Output::new());
         let samples = model.fill(&text, &self.options)?;
         note_unknown(&model.unknown_characters(&text.replace([self.options.blank(), '\t'], "")));
         for sample in samples {
-            if self.json { output.json(&sample)? } else { output.line(one_line(&sample.text))? }
+            if self.json { output.json(&sample)? } else { output.line(escaped(&sample.text))? }
         }
         Ok(output.flush()?)
     }

@@ -1,11 +1,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use inkloom::escape::{escaped, unescaped};
 use inkloom::generate::{Event, Finish, Request, Stream};
 use inkloom::{GenerateOptions, Layout, Model};
 
 use crate::Outcome;
-use crate::terminal::{Output, note, note_unknown, one_line, with_line_breaks};
+use crate::terminal::{Output, note, note_unknown};
 
 const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
 
@@ -55,7 +56,7 @@ struct Writing {
 impl Args {
     pub fn run(mut self) -> Outcome {
         let model = self.writing.prepare(&self.model)?;
-        let request = Request::new(&model, &with_line_breaks(&self.prompt), &self.writing.options)?;
+        let request = Request::new(&model, &unescaped(&self.prompt), &self.writing.options)?;
         self.writing.print(&model, request, true)
     }
 }
@@ -64,8 +65,7 @@ impl ReplyArgs {
     pub fn run(mut self) -> Outcome {
         let model = self.writing.prepare(&self.model)?;
         // Made before any input is read, so that a wrong flag or model is refused at once.
-        let first =
-            Request::reply(&model, &with_line_breaks(self.query.as_deref().unwrap_or("")), &self.writing.options)?;
+        let first = Request::reply(&model, &unescaped(self.query.as_deref().unwrap_or("")), &self.writing.options)?;
         if self.query.is_some() {
             return self.writing.print(&model, first, true);
         }
@@ -80,7 +80,7 @@ impl ReplyArgs {
                 break;
             };
             self.writing.options.seed = Some(first.seed().wrapping_add(offset));
-            let query = with_line_breaks(line.trim_start_matches('\u{feff}'));
+            let query = unescaped(line.trim_start_matches('\u{feff}'));
             self.writing.print(&model, Request::reply(&model, &query, &self.writing.options)?, false)?;
         }
         Ok(())
@@ -93,7 +93,7 @@ impl Writing {
         let GenerateOptions { contains, exclude, stop, ends_with, acrostic, after, .. } = &mut self.options;
         let texts =
             [contains, exclude, stop].into_iter().flatten().chain([ends_with, acrostic, after].into_iter().flatten());
-        texts.for_each(|text| *text = with_line_breaks(text));
+        texts.for_each(|text| *text = unescaped(text));
         Model::load(model)
     }
 
@@ -109,6 +109,9 @@ impl Writing {
             self.note_seed(&request);
         }
         let (is_prose, count) = (model.card().layout == Layout::Text, self.options.n.unwrap_or(1));
+        let asked: Vec<f64> =
+            (0..request.total()).step_by(count).filter_map(|index| request.temperature(index)).collect();
+        let mut heated = Vec::new();
         let (mut stream, mut output) = (Stream::new(request, &self.options.compute)?, Output::new());
         let (mut written, mut capped, mut is_begun) = (0, 0, false);
         while let Some(event) = stream.next() {
@@ -124,12 +127,15 @@ impl Writing {
             }
             match event {
                 Event::Text(_) if self.json => {}
-                Event::Text(text) => output.text(&if is_prose { text } else { one_line(&text) })?,
+                Event::Text(text) => output.text(&if is_prose { text } else { escaped(&text) })?,
                 Event::Sample(sample) => {
                     if self.json {
                         output.json(&sample)?
                     } else {
                         output.text("\n")?
+                    }
+                    if sample.temperature > asked[written / count] {
+                        heated.push(sample.temperature);
                     }
                     (written, is_begun) = (written + 1, false);
                     capped += usize::from(sample.finish == Finish::Length);
@@ -140,6 +146,12 @@ impl Writing {
             if stream.is_drained() {
                 output.flush()?;
             }
+        }
+        if let Some(highest) = heated.iter().copied().reduce(f64::max) {
+            let count = heated.len();
+            note(format_args!(
+                "{count} of {written} met the constraints only at a higher temperature, up to {highest}"
+            ));
         }
         if capped > 0 && (!is_prose || self.options.paragraph || !self.options.stop.is_empty()) {
             note(format_args!("{capped} of {written} reached the length cap before their end; --length sets it"));

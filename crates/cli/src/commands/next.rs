@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
+use inkloom::escape::unescaped_with_tabs;
 use inkloom::files::write_atomically;
 use inkloom::generate::Distribution;
 use inkloom::{Model, NextOptions, plot};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Outcome;
-use crate::terminal::{Output, note_unknown, with_tabs_and_line_breaks};
+use crate::terminal::{Output, note_unknown};
 
 const BAR_CELLS: usize = 9;
 
@@ -38,8 +39,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (model, prompt, mut output) =
-            (Model::load(&self.model)?, with_tabs_and_line_breaks(&self.prompt), Output::new());
+        let (model, prompt, mut output) = (Model::load(&self.model)?, unescaped_with_tabs(&self.prompt), Output::new());
         let distributions = model.next(&prompt, &self.options)?;
         if let Some(path) = &self.plot {
             plot::check_path(path, [&self.model], self.force)?;

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
+use inkloom::escape::escaped;
 use inkloom::{Corpus, Layout, Model, ReadOptions, Score, ScoreOptions};
 use serde::Serialize;
 
 use crate::Outcome;
-use crate::terminal::{Output, grouped, note_message, one_line};
+use crate::terminal::{Output, grouped, note_message};
 
 /// Measure how likely a text is, in nats per character: lower is likelier
 #[derive(clap::Args)]
@@ -48,10 +49,10 @@ impl Args {
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
         if self.each {
             for (item, score) in corpus.items().zip(model.score_each(&corpus, &self.options)?) {
-                let query = if item.query.is_empty() { String::new() } else { one_line(item.query) + "\t" };
+                let query = if item.query.is_empty() { String::new() } else { escaped(item.query) + "\t" };
                 match self.json {
                     true => output.json(&ItemScore { query: item.query, text: item.text, score })?,
-                    false => output.line(format_args!("{:.4}\t{query}{}", score.loss, one_line(item.text)))?,
+                    false => output.line(format_args!("{:.4}\t{query}{}", score.loss, escaped(item.text)))?,
                 }
             }
         } else {

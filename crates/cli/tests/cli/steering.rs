@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::samples::{NAME_MODEL, POEM_MODEL, STORY, STORY_MODEL, names};
-use crate::support::{Folder, number};
+use crate::support::{Folder, Ran, number};
 
 #[test]
 fn a_label_decides_the_form_and_is_otherwise_drawn() {
@@ -132,4 +132,20 @@ fn dropped_characters_cannot_lower_a_score() {
     let folder = Folder::with("list.txt", "aaabcdefghij\n");
     folder.train("list.txt --max-vocab 1").notes("9 characters left out");
     assert!(folder.run("score model list.txt --json").last()["loss"].as_f64().unwrap() > 9.0);
+}
+
+#[test]
+fn a_backslash_can_be_typed_and_is_printed_so_that_it_reads_back() {
+    let folder = Folder::with("paths.txt", "C:\\new\nC:\\news\n");
+    folder.train("paths.txt").succeeds();
+    let written = |words: &[&str]| Ran::of(folder.command("generate model --seed 1").args(words));
+    assert_eq!(written(&[r"C:\\new", "--pattern", ".{6}s", "--json"]).texts(), [r"C:\news"]);
+    assert_eq!(written(&["--pattern", r"C:\\new"]).output(), "C:\\\\new\n");
+}
+
+#[test]
+fn a_raised_temperature_is_reported() {
+    let folder = Folder::with("two.txt", "otter\nheron\n");
+    folder.run("train two.txt --steps 300 -o model").succeeds();
+    folder.run("generate model --novel --temperature 0.2 --seed 1").notes("only at a higher temperature");
 }

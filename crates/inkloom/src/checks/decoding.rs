@@ -2,11 +2,11 @@
 
 use inkloom_kernels::{Cpu, Format, Isa};
 
-use super::{KINDS, encode, f32_cpu, model_with, prose, random_model, relative_error, small, trainer};
+use super::{KINDS, encode, f32_cpu, prose, random_model, relative_error};
 use crate::batch::{Batch, Dataset, Following, Label, Lanes, NO_LABEL, Order, Windows};
-use crate::generate::decoder::{Decoder, Row};
+use crate::generate::decoder::{Decoder, Predictions};
 use crate::tokens::Token;
-use crate::{Corpus, Layout, Model, ModelKind, TrainOptions};
+use crate::{Corpus, Layout, Model, ModelKind};
 
 const TEXT: &str = "Sphinx of black quartz, judge my vow";
 const LABEL: Label = 1;
@@ -15,12 +15,18 @@ fn labelled() -> Corpus {
     Corpus::from_items(Layout::Lines, [("", TEXT, Some("pangram"))]).unwrap()
 }
 
+fn logits_of(model: &Model, mut predictions: Predictions) -> Vec<f32> {
+    (0..predictions.len())
+        .flat_map(|_| predictions.take_next().logits[..model.card().vocabulary.size()].to_vec())
+        .collect()
+}
+
 /// The logits before each token of `tokens`, one after another.
 fn stepwise(model: &Model, mut decoder: Decoder, tokens: &[Token]) -> Vec<f32> {
-    let mut row = Row::new(model, LABEL, &[]);
+    let mut sequence = decoder.start(LABEL, &[]);
     let step = |&token: &Token| {
-        let logits = decoder.step(&mut [&mut row]).view().values(0)[..model.card().vocabulary.size()].to_vec();
-        row.push(model, token);
+        let logits = logits_of(model, decoder.step(&mut [&mut sequence]));
+        sequence.push(token);
         logits
     };
     tokens.iter().flat_map(step).collect()
@@ -58,12 +64,10 @@ fn following_a_text_gives_the_logits_of_single_steps() {
     for kind in KINDS {
         let model = random_model(&labelled(), kind);
         let (tokens, decoder) = (encode(&model, TEXT), || Decoder::new(&model, &Cpu::new(Isa::best(), true), false));
-        let (mut follower, mut row, mut all) = (decoder(), Row::new(&model, LABEL, &[]), Vec::<f32>::new());
-        for part in tokens.chunks(7) {
-            let logits = follower.follow(&mut row, part);
-            (0..part.len())
-                .for_each(|index| all.extend(&logits.view().values(index)[..model.card().vocabulary.size()]));
-        }
+        let mut follower = decoder();
+        let mut sequence = follower.start(LABEL, &[]);
+        let all: Vec<_> =
+            tokens.chunks(7).flat_map(|part| logits_of(&model, follower.follow(&mut sequence, part))).collect();
         assert!(all == stepwise(&model, decoder(), &tokens), "{kind:?}");
     }
 }
@@ -85,7 +89,7 @@ fn steps_give_the_logits_of_training_in_every_format() {
 }
 
 #[test]
-fn a_row_depends_neither_on_its_neighbours_nor_on_how_its_prompt_was_read() {
+fn a_sequence_depends_neither_on_its_neighbours_nor_on_how_its_prompt_was_read() {
     for kind in KINDS {
         let model = random_model(&labelled(), kind);
         let tokens = encode(&model, &TEXT.repeat(4));
@@ -93,11 +97,11 @@ fn a_row_depends_neither_on_its_neighbours_nor_on_how_its_prompt_was_read() {
             let decoder = || Decoder::new(&model, &Cpu::new(Isa::best(), narrow), narrow);
             let (alone, classes) = (stepwise(&model, decoder(), &tokens), model.card().vocabulary.size());
             let lengths = [tokens.len() - 1, 0, 5, 18];
-            let mut rows = lengths.map(|length| Row::new(&model, LABEL, &tokens[..length]));
             let mut decoder = decoder();
-            let together = decoder.step(&mut rows.each_mut());
+            let mut sequences = lengths.map(|length| decoder.start(LABEL, &tokens[..length]));
+            let together = logits_of(&model, decoder.step(&mut sequences.each_mut()));
             for (row, length) in lengths.into_iter().enumerate() {
-                assert_eq!(together.view().values(row)[..classes], alone[length * classes..][..classes], "{kind:?}");
+                assert_eq!(together[row * classes..][..classes], alone[length * classes..][..classes], "{kind:?}");
             }
         }
     }
@@ -105,19 +109,15 @@ fn a_row_depends_neither_on_its_neighbours_nor_on_how_its_prompt_was_read() {
 
 #[test]
 fn the_token_that_leaves_the_window_joins_the_following_text() {
-    let options = TrainOptions { layers: Some(1), ..small(ModelKind::GruConv) };
-    let mut card = trainer(&prose("abcdexyz"), &options).card().clone();
-    card.architecture.window = 3;
-    let model = model_with(card, |_| Vec::new());
-    let mut row = Row::new(&model, NO_LABEL, &encode(&model, "abc"));
-    row.following = encode(&model, "xyz");
-
-    let step = |token| {
-        let mut batch = Batch::default();
-        batch.reset_windows(1, 3);
-        batch.set_following(0, &row.following);
-        row.push(&model, token);
-        batch.following[..3].iter().map(|input| model.card().vocabulary.spelling(input.token)).collect::<String>()
+    let model = random_model(&prose("abcdefghijklmnopqrstuvwxyz"), ModelKind::GruConv);
+    let mut decoder = Decoder::new(&model, &f32_cpu(), false);
+    let mut after = |window: &str, following: &str, written: &str| {
+        let mut sequence = decoder.start(NO_LABEL, &encode(&model, window));
+        sequence.set_following(&encode(&model, following));
+        encode(&model, written).into_iter().for_each(|token| sequence.push(token));
+        logits_of(&model, decoder.step(&mut [&mut sequence]))
     };
-    assert_eq!(encode(&model, "dee").into_iter().map(step).collect::<Vec<_>>(), ["zyx", "azy", "baz"]);
+    let moved_on = after("abcdefghijklmnopq", "xyz", "rs");
+    assert_eq!(moved_on, after("cdefghijklmnopqrs", "zab", ""));
+    assert_ne!(moved_on, after("cdefghijklmnopqrs", "xyz", ""));
 }

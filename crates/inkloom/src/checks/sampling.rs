@@ -89,3 +89,18 @@ fn next_shows_the_exact_distribution() {
         }
     }
 }
+
+#[test]
+fn penalties_lower_the_tokens_that_a_sample_has() {
+    let greedy = |prompt: &str, options: GenerateOptions| {
+        let options = GenerateOptions { temperature: vec![0.0], length: Some(6), compute: F32, ..options };
+        fixed_odds().generate(prompt, &options).unwrap().remove(0)
+    };
+    let once = greedy("s", GenerateOptions { presence_penalty: Some(5.0), ..Default::default() });
+    assert_eq!(once.text, "sshzmas");
+    // The loss is still the model's own, which gives the three reserved ids a logit of 1.
+    let nats: f64 = [0.5, 0.2, 0.15, 0.1, 0.05, 0.5].iter().map(|odds| ((1.0 + 3.0 * 1f64.exp()) / odds).ln()).sum();
+    assert!((once.loss - nats / 6.0).abs() < 1e-4, "{once:?}");
+    assert_eq!(greedy("", GenerateOptions { frequency_penalty: Some(0.55), ..Default::default() }).text, "sshszh");
+    assert_eq!(greedy("s", GenerateOptions { repetition_penalty: Some(3.0), ..Default::default() }).text, "shzssss");
+}

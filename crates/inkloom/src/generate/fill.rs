@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use inkloom_kernels::Isa;
 use serde::{Deserialize, Serialize};
 
-use super::decoder::{Decoder, Row};
-use super::prompt::Reader;
-use super::{Finish, Sample};
+use super::decoder::{Decoder, Sequence};
+use super::prompt::Encoder;
+use super::sample::Sample;
 use crate::batch::FOLLOWING;
+use crate::constrain::Finish;
 use crate::corpus::{Layout, normalize};
 use crate::model::ModelKind;
 use crate::tokens::{END, RESERVED, Token};
@@ -47,7 +47,7 @@ impl FillOptions {
 
 #[derive(Clone)]
 struct Guess {
-    row: Row,
+    sequence: Sequence,
     /// The characters put in the blanks so far.
     filling: String,
     tokens: usize,
@@ -56,7 +56,6 @@ struct Guess {
 
 struct Filler<'a> {
     model: &'a Model,
-    isa: Isa,
     decoder: Decoder,
     /// The text's known characters, with `None` for a blank.
     template: Vec<Option<char>>,
@@ -77,15 +76,12 @@ impl Filler<'_> {
     /// The best ways to add one of `tokens` to a guess, as `(total nats, guess, token index)`.
     fn extend(&mut self, guesses: &mut [Guess], tokens: &[(Token, usize)]) -> Vec<(f32, usize, usize)> {
         let most = BEAM.max(2 * self.wanted);
-        let mut logits = self.decoder.step(&mut guesses.iter_mut().map(|guess| &mut guess.row).collect::<Vec<_>>());
-        let (mut extensions, mut weights, mut worst) = (Vec::new(), Vec::new(), f32::INFINITY);
+        let mut sequences: Vec<_> = guesses.iter_mut().map(|guess| &mut guess.sequence).collect();
+        let mut predictions = self.decoder.step(&mut sequences);
+        let (mut extensions, mut worst) = (Vec::new(), f32::INFINITY);
         for (index, guess) in guesses.iter().enumerate() {
-            let logits = logits.values_mut(index);
-            logits.clone_into(&mut weights);
-            let normalizer = self.isa.exponentiate(&mut weights, 1.0);
-            let base = guess.nats + normalizer.loss(0.0);
-            let all =
-                tokens.iter().enumerate().map(|(which, &(token, _))| (base - logits[usize::from(token)], index, which));
+            let prediction = predictions.take_next();
+            let all = (0..).zip(tokens).map(|(which, &(token, _))| (guess.nats + prediction.loss(token), index, which));
             extensions.extend(all.filter(|&(nats, ..)| nats < worst));
             if extensions.len() > most {
                 worst = extensions.select_nth_unstable_by(most, |a, b| a.0.total_cmp(&b.0)).1.0;
@@ -95,10 +91,11 @@ impl Filler<'_> {
         extensions
     }
 
-    fn search(&mut self, start: Row) -> Vec<Guess> {
+    fn search(&mut self, start: Sequence) -> Vec<Guess> {
         let vocabulary = &self.model.card().vocabulary;
         // Guesses compete with those that have covered as many characters.
-        let mut beams = BTreeMap::from([(0, vec![Guess { row: start, filling: String::new(), tokens: 0, nats: 0.0 }])]);
+        let mut beams =
+            BTreeMap::from([(0, vec![Guess { sequence: start, filling: String::new(), tokens: 0, nats: 0.0 }])]);
         while let Some((position, mut guesses)) = beams.pop_first() {
             if position == self.template.len() {
                 return guesses;
@@ -114,14 +111,14 @@ impl Filler<'_> {
                     self.template[position + 1..].iter().take(FOLLOWING).map_while(|&slot| slot).collect();
                 vocabulary.encode(&known, &mut following);
             }
-            guesses.iter_mut().for_each(|guess| guess.row.following.clone_from(&following));
+            guesses.iter_mut().for_each(|guess| guess.sequence.set_following(&following));
 
             let tokens = self.fitting(position);
             for (nats, index, which) in self.extend(&mut guesses, &tokens) {
                 let ((token, len), mut guess) = (tokens[which], guesses[index].clone());
                 let slots = vocabulary.spelling(token).chars().zip(&self.template[position..]);
                 guess.filling.extend(slots.filter(|(_, slot)| slot.is_none()).map(|(character, _)| character));
-                guess.row.push(self.model, token);
+                guess.sequence.push(token);
                 (guess.nats, guess.tokens) = (nats, guess.tokens + 1);
                 beams.entry(position + len).or_default().push(guess);
             }
@@ -136,9 +133,9 @@ impl Model {
         limits::check(message!(n), options.n, 1..=limits::FILL_SAMPLES)?;
         limits::check("the length of the text", Some(text.chars().count()), 0..=limits::FILL_LENGTH)?;
         let (card, cpu, blank) = (self.card(), options.compute.pooled()?, options.blank());
-        let mut reader = Reader::new(card);
-        let (opening, body) = reader.opening_of(text)?;
-        let slot = |character| if character == blank { Some(None) } else { reader.known(character).map(Some) };
+        let mut encoder = Encoder::new(card);
+        let (opening, body) = encoder.opening_of(text)?;
+        let slot = |character| if character == blank { Some(None) } else { encoder.known(character).map(Some) };
         let template: Vec<_> = normalize(body).chars().filter_map(slot).collect();
         if !template.contains(&None) {
             return Err(Error::Usage(message!(
@@ -148,12 +145,12 @@ impl Model {
         }
 
         let decoder = Decoder::new(self, &cpu, options.compute.precision == Precision::Auto);
-        let mut filler = Filler { model: self, isa: cpu.isa(), decoder, template, wanted: options.n.unwrap_or(1) };
-        let start = Row::new(self, card.label(options.label.as_deref())?, &opening);
+        let mut filler = Filler { model: self, decoder, template, wanted: options.n.unwrap_or(1) };
+        let start = filler.decoder.start(card.label(options.label.as_deref())?, &opening);
         let mut guesses = cpu.run(|| filler.search(start));
         let is_item = card.layout != Layout::Text;
         if is_item && !guesses.is_empty() {
-            guesses.iter_mut().for_each(|guess| guess.row.following.clear());
+            guesses.iter_mut().for_each(|guess| guess.sequence.set_following(&[]));
             let ends = filler.extend(&mut guesses, &[(END, 1)]);
             let ended = |(nats, index, _): (_, usize, _)| Guess {
                 nats,

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use inkloom_kernels::Isa;
 use serde::{Deserialize, Serialize};
 
-use super::cursor::Cursor;
+use super::decoder::{Decoder, Sequence};
 use super::options::{check_temperatures, one_or_many};
-use super::prompt::Reader;
-use super::sampling::{Sampling, forbid_reserved, require_start};
-use crate::tokens::END;
+use super::prompt::Encoder;
+use super::sampler::{Sampler, Sampling, top_tokens};
+use crate::tokens::Token;
 use crate::{ComputeOptions, Model, Result, limits, message};
 
 const TEMPERATURES: [f64; 4] = [0.1, 0.4, 0.8, 1.5];
@@ -66,14 +65,15 @@ pub struct Distribution {
 
 /// [`Model::next`] in steps, each of which takes about as long whatever the length of the prompt. Dropping it cancels it.
 pub struct Predictor {
-    cursor: Cursor,
-    isa: Isa,
+    decoder: Decoder,
+    sequence: Sequence,
+    sampler: Sampler,
     /// The end of the prompt, which the next token is to complete.
-    fragment: String,
+    healed: String,
     temperatures: Vec<f64>,
     top: usize,
     /// Known once the prompt is read.
-    logits: Option<Vec<f32>>,
+    result: Option<Vec<Distribution>>,
 }
 
 impl Predictor {
@@ -82,50 +82,51 @@ impl Predictor {
         check_temperatures(&options.temperature)?;
         limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
         let (card, cpu) = (model.card(), options.compute.serial()?);
-        let mut reader = Reader::new(card);
-        let (mut tokens, prompt) = reader.opening_of(prompt)?;
+        let mut encoder = Encoder::new(card);
+        let (mut tokens, prompt) = encoder.opening_of(prompt)?;
         // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
-        let (before, mut fragment) = reader.prompt(prompt)?;
-        if fragment != " " && card.vocabulary.spellings().contains(&fragment) {
-            fragment.clear();
+        let (before, mut healed) = encoder.prompt(prompt)?;
+        if healed != " " && card.vocabulary.spellings().contains(&healed) {
+            healed.clear();
         }
-        tokens.extend(if fragment.is_empty() { reader.tokens(prompt)? } else { before });
+        tokens.extend(if healed.is_empty() { encoder.tokens(prompt)? } else { before });
+        let decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
-            cursor: Cursor::new(model, &cpu, card.label(options.label.as_deref())?, tokens),
-            isa: cpu.isa(),
-            fragment,
+            sequence: decoder.start(card.label(options.label.as_deref())?, &tokens),
+            decoder,
+            sampler: Sampler::new(cpu.isa()),
+            healed,
             temperatures: if options.temperature.is_empty() {
                 TEMPERATURES.into()
             } else {
                 options.temperature.clone()
             },
             top: options.top.unwrap_or(TOP),
-            logits: None,
+            result: None,
         })
     }
 
     /// Reads on a little, and gives the result once the prompt is at its end.
     pub fn step(&mut self) -> Option<Vec<Distribution>> {
-        if self.logits.is_none() && self.cursor.prefill() {
-            let mut logits = self.cursor.next_logits();
-            forbid_reserved(&mut logits);
-            require_start(&mut logits, &self.cursor.model().card().vocabulary, &self.fragment);
-            self.logits = Some(logits);
+        let mut budget = self.decoder.prefill_budget();
+        if self.result.is_none() && self.decoder.prefill(&mut self.sequence, &mut budget) {
+            self.result = Some(self.predict());
         }
-        self.logits.as_deref().map(|logits| self.distributions(logits))
+        self.result.clone()
     }
 
-    fn distributions(&self, logits: &[f32]) -> Vec<Distribution> {
-        let spellings = self.cursor.model().card().vocabulary.spellings();
-        let mut likeliest: Vec<usize> = (0..logits.len()).filter(|&token| logits[token].is_finite()).collect();
-        likeliest.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
-        likeliest.truncate(self.top);
+    fn predict(&mut self) -> Vec<Distribution> {
+        let model = self.decoder.model().clone();
+        let vocabulary = &model.card().vocabulary;
+        let mut predictions = self.decoder.step(&mut [&mut self.sequence]);
+        let logits = predictions.take_next().logits;
+        vocabulary.restrict(logits, &self.healed, Default::default());
+        let likeliest = top_tokens(logits, self.top);
         let at = |&temperature: &f64| {
-            let mut weights = logits.to_vec();
-            let sum = Sampling { temperature, ..Sampling::default() }.weigh(self.isa, &mut weights, &mut Vec::new());
-            let entry = |&token: &usize| NextToken {
-                token: (token != usize::from(END)).then(|| spellings[token].clone()),
-                probability: (weights[token] / sum).into(),
+            self.sampler.weigh(logits, &Sampling::at(temperature));
+            let entry = |&token: &Token| NextToken {
+                token: (token != vocabulary.end()).then(|| vocabulary.spelling(token).into()),
+                probability: self.sampler.probability(token),
             };
             Distribution { temperature, next: likeliest.iter().map(entry).collect() }
         };
@@ -135,7 +136,7 @@ impl Predictor {
 
 impl fmt::Debug for Predictor {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Predictor").field("is_done", &self.logits.is_some()).finish_non_exhaustive()
+        formatter.debug_struct("Predictor").field("is_done", &self.result.is_some()).finish_non_exhaustive()
     }
 }
 

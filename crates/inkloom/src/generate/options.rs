@@ -53,44 +53,59 @@ pub struct GenerateOptions {
     pub seed: Option<u64>,
 
     /// Write as the items with this label were [default: one drawn by its frequency]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", help_heading = "Constraints"))]
     pub label: Option<String>,
     /// A regular expression that all of the sample matches
-    #[cfg_attr(feature = "clap", arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Shape"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Constraints")
+    )]
     pub pattern: Option<String>,
     /// Text that the sample holds; can be repeated
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Constraints")
+    )]
     #[serde(deserialize_with = "one_or_many")]
     pub contains: Vec<String>,
     /// Text that the sample ends with
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Constraints")
+    )]
     pub ends_with: Option<String>,
     /// Text that the sample does not hold; can be repeated
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Constraints")
+    )]
     #[serde(deserialize_with = "one_or_many")]
     pub exclude: Vec<String>,
     /// A list of whole items never to write
-    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", help_heading = "Constraints"))]
     pub exclude_file: Option<PathBuf>,
     /// The fewest characters in the sample
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Constraints"))]
     pub min_length: Option<usize>,
     /// End before this text, which is not printed; can be repeated
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Shape"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Constraints")
+    )]
     #[serde(deserialize_with = "one_or_many")]
     pub stop: Vec<String>,
     /// The characters that the lines begin with
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Constraints"))]
     pub acrostic: Option<String>,
     /// The even lines rhyme, in Mandarin
-    #[cfg_attr(feature = "clap", arg(long, help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Constraints"))]
     pub rhyme: bool,
     /// Copy nothing from the training text, and write no item twice
-    #[cfg_attr(feature = "clap", arg(long, help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Constraints"))]
     pub novel: bool,
 
     /// For gru-conv: the text that it is told comes next
-    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Shape"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Constraints"))]
     pub after: Option<String>,
 
     #[cfg_attr(feature = "clap", command(flatten))]
@@ -125,6 +140,15 @@ impl GenerateOptions {
         self.paragraph || self.rhyme || self.min_length.is_some() || has_texts
     }
 
+    /// The samples asked for, at all temperatures together.
+    pub fn total(&self) -> usize {
+        self.n.unwrap_or(1).saturating_mul(self.temperature.len().max(1))
+    }
+
+    pub(crate) fn is_verse(&self) -> bool {
+        self.rhyme || self.acrostic.is_some()
+    }
+
     /// Refuses senseless values, without a model.
     pub fn check(&self) -> Result<()> {
         check(message!(n), self.n, 1..=limits::SAMPLES)?;
@@ -139,16 +163,11 @@ impl GenerateOptions {
         check(message!(top_p), self.top_p, 0.0..=1.0)?;
         check(message!(min_p), self.min_p, 0.0..=1.0)?;
         check(message!(no_repeat), self.no_repeat, 1..=limits::WINDOW)?;
+        check(message!(repetition_penalty), self.repetition_penalty, 0.01..=100.0)?;
+        check(message!(frequency_penalty), self.frequency_penalty, -100.0..=100.0)?;
+        check(message!(presence_penalty), self.presence_penalty, -100.0..=100.0)?;
         check_temperatures(&self.temperature)?;
         self.compute.serial()?;
-        if self.exclude.iter().any(|text| text.contains('\n') && text.trim().is_empty()) {
-            return Err(Error::Usage(message!(
-                exclude,
-                " sees a line break as a space; for one line, use ",
-                stop,
-                " '\\n'"
-            )));
-        }
         let texts = [("contains", &*self.contains), ("exclude", &self.exclude), ("stop", &self.stop)];
         let initials = self.acrostic.as_ref().map(|text| text.trim().to_owned());
         let single = [("ends_with", self.ends_with.as_slice()), ("acrostic", initials.as_slice())];

@@ -3,15 +3,15 @@
 use crate::corpus::normalize;
 use crate::model::Card;
 use crate::tokens::{SEPARATOR, Token, TokenKind, split_words};
-use crate::{Result, limits};
+use crate::{Model, Result, limits};
 
 /// Encodes text for a model, and remembers the characters that it had to leave out.
-pub(super) struct Reader<'a> {
+pub(super) struct Encoder<'a> {
     pub card: &'a Card,
     pub unknown: Vec<char>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Encoder<'a> {
     pub fn new(card: &'a Card) -> Self {
         Self { card, unknown: Vec::new() }
     }
@@ -60,5 +60,14 @@ impl<'a> Reader<'a> {
             last = "";
         }
         Ok((self.tokens(&text[..text.len() - last.len()])?, last.to_owned()))
+    }
+}
+
+impl Model {
+    /// The characters of `text` that the model never saw in any form, and so cannot read.
+    pub fn unknown_characters(&self, text: &str) -> Vec<char> {
+        let mut encoder = Encoder::new(self.card());
+        normalize(text).chars().for_each(|character| _ = encoder.known(character));
+        encoder.unknown
     }
 }

@@ -1,27 +1,29 @@
-//! The search for one sample: sequential Monte Carlo over a few candidates, and again with more if all of them fail.
+//! The search for one sample: sequential Monte Carlo over a few particles, and again with more if all of them fail.
 //!
-//! Candidates draw tokens in proportion to probability times outlook (see `shape`), and carry the weight that undoes
-//! that bias. Resampling by weight then drops those that a constraint forced into unlikely text. Without constraints
-//! there is one candidate, and this is plain sampling.
+//! Particles draw tokens in proportion to probability times lookahead (see `constrain`), and carry the weight that
+//! undoes that bias. Resampling by weight then drops those that a constraint forced into unlikely text. Without
+//! constraints there is one particle, and this is plain sampling.
 
 use std::sync::Arc;
 
 use rand::RngExt;
-use rand::rngs::ChaCha8Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::candidate::{Bench, Candidate};
-use super::decoder::Row;
-use super::sampling::Sampling;
-use super::shape::rhymes_differ;
-use super::{Request, Sample};
-use crate::batch::Label;
+use super::decoder::{Predictions, Sequence};
+use super::particle::{Attempt, Particle, Scratch};
+use super::request::Request;
+use super::sample::Sample;
+use super::sampler::Sampling;
 use crate::corpus::{Layout, normalize};
 use crate::random::{Purpose, stream};
-use crate::tokens::{collapse_spaces, item_hash};
+use crate::tokens::item_hash;
 
-const MOST_CANDIDATES: usize = 256;
-/// Attempts that only add candidates. Later ones also raise the temperature, to reach text that is left.
+/// Each attempt has twice the particles of the last, up to this many times those of the first.
+const MOST_GROWTH: usize = 256;
+const MOST_PARTICLES: usize = 256;
+/// Attempts at a poem in which it may only end where the model would end it.
+const NATURAL_ATTEMPTS: usize = 2;
+/// Attempts that only add particles. Later ones also raise the temperature, to reach text that is left.
 const FAITHFUL_ATTEMPTS: usize = 7;
 const MOST_ATTEMPTS: usize = 32;
 /// Tokens drawn for one sample, past which a failed attempt is the last.
@@ -35,173 +37,192 @@ pub(super) struct Slot {
     /// Picks its random stream.
     pub serial: u64,
     pub temperature: f64,
-    pub label: Label,
-    /// Has read the prompt.
-    pub row: Row,
+    /// For each label, a sequence that has read the prompt, and its part of the particles.
+    pub starts: Vec<(Sequence, usize)>,
     /// The samples that it must differ from.
     pub taken: Option<Arc<FxHashSet<u64>>>,
 }
 
+pub(super) enum Outcome {
+    Found(Sample),
+    GaveUp,
+}
+
 pub(super) struct Search {
-    pub request: Arc<Request>,
+    request: Arc<Request>,
     pub slot: Slot,
-    random: ChaCha8Rng,
-    sampling: Sampling,
+    attempt: Attempt,
     attempts: usize,
-    effort: usize,
-    candidates: Vec<Candidate>,
-    /// Once it is over: the sample, unless none was found.
-    pub outcome: Option<Option<Sample>>,
+    /// The copies of all particles that this attempt began with.
+    population: usize,
+    particles: Vec<Particle>,
+    /// Keeps its memory from step to step.
+    spare: Vec<Particle>,
+    pub outcome: Option<Outcome>,
 }
 
 impl Search {
     pub fn new(request: Arc<Request>, slot: Slot) -> Self {
-        let sampling = Sampling { temperature: slot.temperature, ..request.sampling };
-        let random = stream(if sampling.is_greedy() { 0 } else { request.seed }, Purpose::Sample, slot.serial);
-        let mut search =
-            Self { request, slot, random, sampling, attempts: 0, effort: 0, candidates: Vec::new(), outcome: None };
+        let sampling = Sampling { temperature: slot.temperature, ..request.plan.sampling };
+        let random = stream(if sampling.is_greedy() { 0 } else { request.plan.seed }, Purpose::Sample, slot.serial);
+        let attempt = Attempt { sampling, random, ends_naturally: false, effort: 0 };
+        let (particles, spare) = Default::default();
+        let mut search = Self { request, slot, attempt, attempts: 0, population: 0, particles, spare, outcome: None };
         search.begin_attempt();
         search
     }
 
     fn begin_attempt(&mut self) {
-        if self.attempts > 0 && self.sampling.is_greedy() {
-            self.sampling.temperature = NEARLY_GREEDY;
+        let (plan, sampling) = (&self.request.plan, &mut self.attempt.sampling);
+        if self.attempts > 0 && sampling.is_greedy() {
+            sampling.temperature = NEARLY_GREEDY;
         }
         if self.attempts >= FAITHFUL_ATTEMPTS {
-            self.sampling =
-                Sampling { temperature: self.sampling.temperature.max(NEARLY_GREEDY) * 1.4, ..Sampling::default() };
+            *sampling = Sampling::at((sampling.temperature.max(NEARLY_GREEDY) * 140.0).round() / 100.0);
         }
-        let count = if self.sampling.is_greedy() {
-            1
-        } else {
-            (self.request.candidates << self.attempts.min(8)).min(MOST_CANDIDATES)
+        let grown = plan.particles * (1 << self.attempts).min(MOST_GROWTH);
+        let wanted = if sampling.is_greedy() { 1 } else { grown.min(MOST_PARTICLES) };
+        let parts: usize = self.slot.starts.iter().map(|(_, part)| part).sum();
+        let start = |(sequence, part): &(Sequence, usize)| {
+            Particle::new(&self.request, sequence.clone(), (wanted * part).div_ceil(parts))
         };
-        self.candidates = vec![Candidate::new(&self.request, self.slot.row.clone()); count];
+        self.particles = self.slot.starts.iter().map(start).collect();
+        self.population = self.particles.iter().map(|particle| particle.copies).sum();
+        self.attempt.ends_naturally = plan.is_poem && self.attempts < NATURAL_ATTEMPTS;
         self.attempts += 1;
     }
 
-    /// The rows that need logits, in the order that [`Search::advance`] takes them.
-    pub fn rows(&mut self) -> impl Iterator<Item = &mut Row> {
-        self.candidates.iter_mut().filter(|candidate| candidate.is_writing()).map(|candidate| &mut candidate.row)
+    /// The sequences that need a prediction, in the order that [`Search::advance`] takes them.
+    pub fn sequences(&mut self) -> impl Iterator<Item = &mut Sequence> {
+        self.particles.iter_mut().filter(|particle| particle.is_writing()).map(|particle| &mut particle.sequence)
     }
 
-    pub fn row_count(&self) -> usize {
-        self.candidates.iter().filter(|candidate| candidate.is_writing()).count()
+    pub fn sequence_count(&self) -> usize {
+        self.particles.iter().filter(|particle| particle.is_writing()).count()
     }
 
-    /// The text after the prompt that no stop text can take back, for a request that streams.
+    /// The most sequences that it may come to have in this attempt.
+    pub fn population(&self) -> usize {
+        self.population
+    }
+
+    /// The text after the prompt that will not change, for a request that streams.
     pub fn settled_text(&self) -> &str {
-        let text = self.candidates.first().map_or("", |candidate| &candidate.text);
-        let pending = self.request.stops.iter().map(|(stop, _)| stop.len() - 1).max().unwrap_or(0);
-        &text[..text.floor_char_boundary(text.len().saturating_sub(pending))]
+        self.particles.first().map_or("", |particle| self.request.constraint.settled(&particle.draft))
     }
 
-    /// Gives each candidate one token, from the rows of `logits` that start at `*next_row`.
-    pub fn advance(&mut self, logits: &mut inkloom_kernels::ViewMut, next_row: &mut usize, bench: &mut Bench) {
-        let effort_before = bench.effort;
-        for index in 0..self.candidates.len() {
-            let candidate = &mut self.candidates[index];
-            if candidate.is_writing() {
-                candidate.take_token(
-                    &self.request,
-                    &self.sampling,
-                    logits.values_mut(*next_row),
-                    bench,
-                    &mut self.random,
-                );
-                *next_row += 1;
-                if candidate.finish.is_some() && !self.request.streams() && !self.is_acceptable(&self.candidates[index])
-                {
-                    self.candidates[index].weight = f64::NEG_INFINITY;
-                }
+    /// Gives each particle one token, by the next of `predictions`.
+    pub fn advance(&mut self, predictions: &mut Predictions, scratch: &mut Scratch) {
+        let mut children = std::mem::take(&mut self.spare);
+        for particle in self.particles.drain(..) {
+            if !particle.is_writing() {
+                children.push(particle);
+                continue;
             }
+            let first = children.len();
+            particle.extend(&self.request, &mut self.attempt, predictions.take_next(), scratch, &mut children);
+            let is_refused =
+                |child: &mut Particle| !child.is_writing() && !is_acceptable(&self.request, &self.slot, child);
+            children.extract_if(first.., is_refused).for_each(drop);
         }
-        self.effort += bench.effort - effort_before;
+        self.spare = std::mem::replace(&mut self.particles, children);
+        if self.request.plan.is_poem {
+            self.end_all_or_none();
+        }
 
-        if self.candidates.iter().any(Candidate::is_writing) {
+        if self.particles.iter().any(Particle::is_writing) {
             self.resample();
         } else if let Some(chosen) = self.choose() {
-            self.outcome = Some(Some(self.sample(&self.candidates[chosen])));
-        } else if self.attempts < MOST_ATTEMPTS && (self.effort < MOST_EFFORT || self.attempts < 3) {
+            self.outcome = Some(Outcome::Found(self.sample(&self.particles[chosen])));
+        } else if self.attempts < MOST_ATTEMPTS && (self.attempt.effort < MOST_EFFORT || self.attempts < 3) {
             self.begin_attempt();
         } else {
-            self.outcome = Some(None);
+            self.outcome = Some(Outcome::GaveUp);
         }
     }
 
-    /// The checks that only a whole sample can pass.
-    fn is_acceptable(&self, candidate: &Candidate) -> bool {
-        let request = &self.request;
-        let text = request.prompt.clone() + &candidate.text;
-        let hash = item_hash(&normalize(&text));
-        collapse_spaces(&text).count() >= request.min_length
-            && (!request.rhyme || rhymes_differ(text.chars(), true))
-            && !request.excluded_items.contains(&hash)
-            && !request.copied_items.as_ref().is_some_and(|known| known.is_copy(&normalize(&text)))
-            && !self.slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash))
+    /// A short poem has fewer rhymes to get right, so it would outweigh a long one. Instead the search ends here with
+    /// the chance that the model gives an end after the text so far, and otherwise goes on without those that ended.
+    fn end_all_or_none(&mut self) {
+        let total = |is_writing: bool| {
+            let particles = self.particles.iter().filter(|particle| particle.is_writing() == is_writing);
+            particles.map(|particle| particle.weight - f64::from(particle.lookahead)).reduce(log_add)
+        };
+        if let (Some(ended), Some(writing)) = (total(false), total(true)) {
+            let ends = self.attempt.random.random::<f64>().ln() < ended - log_add(ended, writing);
+            self.particles.retain(|particle| particle.is_writing() != ends);
+        }
     }
 
-    /// The weights as shares of 1, or `None` if every candidate is dead.
+    /// The weights as shares of 1, or `None` if no particle has any.
     fn shares(&self) -> Option<Vec<f64>> {
-        let total = self
-            .candidates
-            .iter()
-            .map(|candidate| candidate.weight)
-            .reduce(log_add)
-            .filter(|total| total.is_finite())?;
-        Some(self.candidates.iter().map(|candidate| (candidate.weight - total).exp()).collect())
+        let weights = self.particles.iter().map(|particle| particle.weight);
+        let total = weights.clone().reduce(log_add).filter(|total| total.is_finite())?;
+        Some(weights.map(|weight| (weight - total).exp()).collect())
     }
 
     fn choose(&mut self) -> Option<usize> {
-        if let [only] = &*self.candidates {
-            return (!only.is_dead()).then_some(0);
+        if self.particles.len() == 1 {
+            return Some(0);
         }
-        systematic(&self.shares()?, 1, self.random.random()).next()
+        systematic(&self.shares()?, 1, self.attempt.random.random()).next()
     }
 
     /// Resamples once the weights are uneven.
     ///
-    /// Outlooks are rough, so weights compare poorly between candidates at different stages, such as before and after
+    /// The lookahead is rough, so weights compare poorly between particles at different stages, such as before and after
     /// a required word. Half of the places are therefore split evenly among the stages, and the weights make up for it.
     fn resample(&mut self) {
-        let Some(shape) = self.request.shape.as_ref().filter(|_| self.candidates.len() > 1) else { return };
+        if self.population == 1 || !self.request.constraint.has_rules() {
+            return;
+        }
         let Some(mut shares) = self.shares() else { return };
-        let stage = |candidate: &Candidate| candidate.finish.is_none().then(|| shape.distance(candidate.state));
+        let stage = |particle: &Particle| self.request.constraint.stage(&particle.draft);
         let mut stages = FxHashMap::default();
-        for candidate in self.candidates.iter().filter(|candidate| !candidate.is_dead()) {
-            let total = stages.entry(stage(candidate)).or_insert(f64::NEG_INFINITY);
-            *total = log_add(*total, candidate.weight);
+        for particle in &self.particles {
+            let total = stages.entry(stage(particle)).or_insert(f64::NEG_INFINITY);
+            *total = log_add(*total, particle.weight);
         }
-        for (share, candidate) in shares.iter_mut().zip(&self.candidates).filter(|(_, candidate)| !candidate.is_dead())
-        {
-            *share = (*share + (candidate.weight - stages[&stage(candidate)]).exp() / stages.len() as f64) / 2.0;
+        let mut squares = 0.0;
+        for (share, particle) in shares.iter_mut().zip(&self.particles) {
+            let within_stage = (particle.weight - stages[&stage(particle)]).exp();
+            *share = (*share + within_stage / stages.len() as f64) / 2.0;
+            squares += *share * *share / particle.copies as f64;
         }
-        let count = self.candidates.len();
-        if shares.iter().map(|share| share * share).sum::<f64>() * count as f64 > 2.0 {
-            let copy = |index: usize| {
-                let mut copy = self.candidates[index].clone();
-                copy.weight -= shares[index].ln();
-                copy
-            };
-            self.candidates = systematic(&shares, count, self.random.random()).map(copy).collect();
+        let effective_size = squares.recip();
+        if effective_size >= self.population as f64 / 2.0 {
+            return;
         }
+        self.particles.iter_mut().for_each(|particle| particle.copies = 0);
+        for index in systematic(&shares, self.population, self.attempt.random.random()) {
+            self.particles[index].copies += 1;
+        }
+        for (particle, share) in self.particles.iter_mut().zip(shares) {
+            particle.weight += (particle.copies as f64 / share).ln();
+        }
+        self.particles.retain(|particle| particle.copies > 0);
     }
 
-    fn sample(&self, candidate: &Candidate) -> Sample {
-        let (request, card) = (&self.request, self.request.model.card());
-        let text = request.prompt.clone() + &candidate.text;
+    fn sample(&self, particle: &Particle) -> Sample {
+        let (request, card, draft) = (&self.request, self.request.model.card(), &particle.draft);
+        let text = request.constraint.prompt().to_owned() + &draft.text;
+        let label = particle.sequence.label().checked_sub(1);
         Sample {
-            tokens: candidate.tokens,
-            loss: candidate.loss(),
-            finish: candidate.finish.expect("a chosen candidate has finished"),
-            temperature: self.slot.temperature,
-            seed: request.seed,
-            copied: request.model.copied(if card.layout == Layout::Text { &candidate.text } else { &text }),
-            label: self.slot.label.checked_sub(1).map(|index| card.labels[usize::from(index)].name.clone()),
+            tokens: draft.tokens,
+            loss: particle.loss(),
+            finish: draft.finish.expect("a chosen particle has finished"),
+            temperature: self.attempt.sampling.temperature,
+            seed: request.plan.seed,
+            copied: request.model.copied(if card.layout == Layout::Text { &draft.text } else { &text }),
+            label: label.map(|index| card.labels[usize::from(index)].name.clone()),
             text,
         }
     }
+}
+
+fn is_acceptable(request: &Request, slot: &Slot, particle: &Particle) -> bool {
+    let hash = || item_hash(&normalize(&(request.constraint.prompt().to_owned() + &particle.draft.text)));
+    request.constraint.accepts(&particle.draft) && !slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash()))
 }
 
 fn log_add(a: f64, b: f64) -> f64 {

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use inkloom_kernels::Isa;
 use serde::Serialize;
 
-use super::cursor::Cursor;
-use super::prompt::Reader;
-use super::sampling::forbid_reserved;
+use super::decoder::{Decoder, Sequence};
+use super::prompt::Encoder;
+use super::sampler::{Sampler, Sampling};
 use crate::corpus::normalize;
 use crate::tokens::Token;
 use crate::{ComputeOptions, Model, Result};
@@ -23,8 +22,9 @@ pub struct TracedToken {
 
 /// [`Model::trace`] in steps, each of which takes about as long whatever the length of the text. Dropping it cancels it.
 pub struct Tracer {
-    cursor: Cursor,
-    isa: Isa,
+    decoder: Decoder,
+    sequence: Sequence,
+    sampler: Sampler,
     text: String,
     tokens: Vec<Token>,
     /// Of the tokens so far.
@@ -35,12 +35,14 @@ impl Tracer {
     /// Checks and tokenizes the text, and computes nothing yet.
     pub fn new(model: &Model, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Self> {
         let cpu = compute.serial()?;
-        let mut reader = Reader::new(model.card());
-        let (opening, text) = reader.opening_of(text)?;
+        let mut encoder = Encoder::new(model.card());
+        let (opening, text) = encoder.opening_of(text)?;
+        let decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
-            cursor: Cursor::new(model, &cpu, model.card().label(label)?, opening),
-            isa: cpu.isa(),
-            tokens: reader.tokens(text)?,
+            sequence: decoder.start(model.card().label(label)?, &opening),
+            decoder,
+            sampler: Sampler::new(cpu.isa()),
+            tokens: encoder.tokens(text)?,
             text: normalize(text).into_owned(),
             probabilities: Vec::new(),
         })
@@ -49,13 +51,14 @@ impl Tracer {
     /// Reads on a little, and gives the result once the text is at its end.
     pub fn step(&mut self) -> Option<Vec<TracedToken>> {
         let rest = &self.tokens[self.probabilities.len()..];
-        if !rest.is_empty() && self.cursor.prefill() {
-            let mut logits = self.cursor.follow(rest);
-            for (index, &token) in rest[..logits.rows()].iter().enumerate() {
-                let weights = logits.values_mut(index);
-                forbid_reserved(weights);
-                let sum = self.isa.exponentiate(weights, 1.0).sum;
-                self.probabilities.push(f64::from(weights[usize::from(token)] / sum));
+        let (model, mut budget) = (self.decoder.model().clone(), self.decoder.prefill_budget());
+        if !rest.is_empty() && self.decoder.prefill(&mut self.sequence, &mut budget) {
+            let mut predictions = self.decoder.follow(&mut self.sequence, rest);
+            for &token in &rest[..predictions.len()] {
+                let logits = predictions.take_next().logits;
+                model.card().vocabulary.restrict(logits, "", Default::default());
+                self.sampler.weigh(logits, &Sampling::at(1.0));
+                self.probabilities.push(self.sampler.probability(token));
             }
         }
         (self.probabilities.len() == self.tokens.len()).then(|| self.as_typed())
@@ -63,7 +66,7 @@ impl Tracer {
 
     /// Shares out the characters of the text among its tokens.
     fn as_typed(&self) -> Vec<TracedToken> {
-        let vocabulary = &self.cursor.model().card().vocabulary;
+        let vocabulary = &self.decoder.model().card().vocabulary;
         let is_known = |character: &char| vocabulary.nearest(*character).is_some();
         let unread = |character: char| TracedToken { token: character.into(), probability: None };
         let mut typed = self.text.chars().peekable();

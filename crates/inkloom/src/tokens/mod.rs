@@ -1,12 +1,14 @@
 //! Text to ids and back.
 
 mod count;
+mod utf8;
 mod words;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use count::Cutoff;
+pub(crate) use utf8::Partial;
 pub use words::split_words;
 
 use crate::limits;
@@ -113,9 +115,49 @@ impl Vocabulary {
         &self.spellings[usize::from(token)]
     }
 
+    /// What a token adds to a text: nothing for a special one.
+    pub fn bytes(&self, token: Token) -> &[u8] {
+        self.spelling(token).as_bytes()
+    }
+
+    /// Every id, with its bytes.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (Token, &[u8])> {
+        (0..).zip(self.spellings.iter().map(String::as_bytes))
+    }
+
+    /// The token that ends a text.
+    pub fn end(&self) -> Token {
+        END
+    }
+
+    /// Rules out the tokens that cannot be written next: the special ones but the end, those that do not begin with
+    /// `healed`, and within a character those that do not go on with it.
+    pub(crate) fn restrict(&self, logits: &mut [f32], healed: &str, partial: Partial) {
+        for token in [EMPTY, SEPARATOR, UNKNOWN] {
+            logits[token as usize] = f32::NEG_INFINITY;
+        }
+        if !healed.is_empty() || !partial.is_empty() {
+            for (logit, (_, bytes)) in logits.iter_mut().zip(self.pieces()) {
+                if !(partial.may_go_on_with(bytes) && bytes.starts_with(healed.as_bytes())) {
+                    *logit = f32::NEG_INFINITY;
+                }
+            }
+        }
+    }
+
+    /// Whether it spells any text, in tokens that need not be whole characters.
+    pub fn is_byte_level(&self) -> bool {
+        false
+    }
+
     /// The id of a character, or [`UNKNOWN`].
     pub fn character(&self, character: char) -> Token {
         self.characters.get(character as usize).copied().unwrap_or(UNKNOWN)
+    }
+
+    /// Whether it can spell a character.
+    pub(crate) fn knows(&self, character: char) -> bool {
+        self.character(character) != UNKNOWN
     }
 
     /// Appends the ids of `text`.

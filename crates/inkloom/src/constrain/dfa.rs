@@ -14,7 +14,7 @@ const MOST_TRANSITIONS: usize = 2_000_000;
 
 /// The default is the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(in crate::generate) struct State(pub(super) u32);
+pub(crate) struct State(pub(super) u32);
 
 impl State {
     pub(super) const DEAD: Self = Self(u32::MAX);
@@ -68,6 +68,11 @@ impl<Mark> Dfa<Mark> {
     /// Where each class leads from a live state.
     pub fn transitions(&self, state: State) -> &[State] {
         &self.transitions[state.index() * self.classes..][..self.classes]
+    }
+
+    /// Where a class leads from any state, the dead one included.
+    pub fn step(&self, state: State, class: Class) -> State {
+        self.transitions.get(state.index() * self.classes + class).copied().unwrap_or(State::DEAD)
     }
 
     pub fn next(&self, state: State, class: Class) -> Option<State> {

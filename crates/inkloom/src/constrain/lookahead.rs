@@ -1,10 +1,11 @@
-//! The outlook of each state at each length: the chance that random characters would finish the sample from there.
+//! The lookahead of each state at each length: the chance that random characters would finish the sample from there.
 //!
 //! It is zero exactly where the constraints can no longer be met, which makes it the mask. Elsewhere it steers
-//! candidates toward what they still owe, well before the length runs out.
+//! particles toward what they still owe, well before the length runs out.
 
 use super::dfa::{Dfa, State};
-use super::{Ending, Mark};
+use super::ending::Ending;
+use super::stops::Mark;
 use crate::{Error, Result, message};
 
 const MOST_ENTRIES: usize = 30_000_000;
@@ -88,8 +89,8 @@ impl Bounds {
         }
     }
 
-    /// The logarithm of the outlook, by position and then by state. `edges` carries the characters' frequencies.
-    pub fn outlooks(self, marks: &[Mark], edges: &Edges, end_share: f64) -> Result<Vec<f32>> {
+    /// The logarithm of the lookahead, by position and then by state. `edges` carries the characters' frequencies.
+    pub fn lookahead(self, marks: &[Mark], edges: &Edges, end_share: f64) -> Result<Vec<f32>> {
         let (positions, states) = (self.most + 1, marks.len());
         if positions * states > MOST_ENTRIES || positions * edges.0.iter().map(Vec::len).sum::<usize>() > MOST_WORK {
             return Err(Error::Usage(message!(

@@ -1,6 +1,4 @@
 //! Constraints on the text itself, as regular expressions compiled over the alphabet's classes, not all of Unicode.
-//!
-//! They see each run of white space as one space.
 
 use std::cell::RefCell;
 
@@ -10,10 +8,10 @@ use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
 use regex_syntax::hir::{self, ClassUnicode, ClassUnicodeRange, Dot, Hir, HirKind, Look, Repetition};
 
-use super::alphabet::{Alphabet, Test};
+use super::alphabet::{Alphabet, Test, holds};
 use super::dfa::{Dfa, too_large};
+use super::rule::Rule;
 use crate::corpus::normalize;
-use crate::tokens::collapse_spaces;
 use crate::{Error, Result, message};
 
 const MOST_BYTES: usize = 8 << 20;
@@ -28,22 +26,31 @@ enum Demand {
     Never,
 }
 
-pub(super) struct Rule {
+pub(super) struct Regex {
     expression: Hir,
     demand: Demand,
 }
 
-fn as_seen(character: char) -> char {
-    if character.is_whitespace() { ' ' } else { character }
-}
-
-fn holds(class: &ClassUnicode, character: char) -> bool {
-    let ranges = class.ranges();
-    ranges.get(ranges.partition_point(|range| range.end() < character)).is_some_and(|range| range.start() <= character)
-}
-
 fn class_of(characters: impl IntoIterator<Item = char>) -> ClassUnicode {
     ClassUnicode::new(characters.into_iter().map(|character| ClassUnicodeRange::new(character, character)))
+}
+
+/// `pattern` must be one class.
+pub(super) fn parse_class(pattern: &str) -> ClassUnicode {
+    match regex_syntax::parse(pattern).map(Hir::into_kind) {
+        Ok(HirKind::Class(hir::Class::Unicode(class))) => class,
+        _ => unreachable!("{pattern} is a class"),
+    }
+}
+
+/// Matches a text as typed. In prose, a lone space also stands for the line break that wrapping put in its place.
+fn typed(text: &str, is_prose: bool) -> Hir {
+    let characters: Vec<char> = normalize(text).chars().collect();
+    let run = |run: &[char]| match run {
+        [' '] if is_prose => Hir::class(hir::Class::Unicode(class_of([' ', '\n']))),
+        _ => Hir::literal(String::from_iter(run).into_bytes()),
+    };
+    Hir::concat(characters.chunk_by(|a, b| a.is_whitespace() == b.is_whitespace()).map(run).collect())
 }
 
 /// Rebuilds an expression, with `leaf` for each of its characters and classes.
@@ -54,9 +61,7 @@ fn map_leaves(expression: &Hir, leaf: &mut impl FnMut(ClassUnicode) -> Hir) -> H
         HirKind::Alternation(parts) => Hir::alternation(all(parts)),
         HirKind::Empty => Hir::empty(),
         HirKind::Literal(literal) => Hir::concat(
-            collapse_spaces(&String::from_utf8_lossy(&literal.0))
-                .map(|character| leaf(class_of([character])))
-                .collect(),
+            String::from_utf8_lossy(&literal.0).chars().map(|character| leaf(class_of([character]))).collect(),
         ),
         HirKind::Class(hir::Class::Unicode(class)) => leaf(class.clone()),
         HirKind::Class(hir::Class::Bytes(class)) => leaf(class.to_unicode_class().unwrap_or_else(ClassUnicode::empty)),
@@ -77,87 +82,87 @@ fn map_leaves(expression: &Hir, leaf: &mut impl FnMut(ClassUnicode) -> Hir) -> H
     }
 }
 
-impl Rule {
+impl Regex {
     pub fn pattern(pattern: &str) -> Result<Self> {
         let fault = |error| match error {
             regex_syntax::Error::Parse(error) => error.kind().to_string(),
             regex_syntax::Error::Translate(error) => error.kind().to_string(),
             other => other.to_string(),
         };
-        let parsed = regex_syntax::parse(&normalize(pattern));
+        let parsed = regex_syntax::parse(pattern);
         let expression = parsed
             .map_err(|error| Error::Usage(message!(pattern, " is not a regular expression: ", (fault(error)))))?;
+        let looks = expression.properties().look_set();
+        if looks.contains_word_ascii() && looks.contains_word_unicode() {
+            return Err(Error::Usage(message!(pattern, " cannot have both ASCII and Unicode word bounds")));
+        }
         Ok(Self { expression, demand: Demand::Whole })
     }
 
-    pub fn contains(text: &str) -> Self {
-        Self::ending_in([text], Demand::Once)
+    pub fn contains(text: &str, is_prose: bool) -> Self {
+        Self::ending_in([text], is_prose, Demand::Once)
     }
 
-    pub fn ends_with(text: &str) -> Self {
-        Self::ending_in([text], Demand::Whole)
+    pub fn ends_with(text: &str, is_prose: bool) -> Self {
+        Self::ending_in([text], is_prose, Demand::Whole)
     }
 
-    pub fn excludes(texts: &[String]) -> Self {
-        Self::ending_in(texts.iter().map(String::as_str), Demand::Never)
+    pub fn excludes(texts: &[String], is_prose: bool) -> Self {
+        Self::ending_in(texts.iter().map(String::as_str), is_prose, Demand::Never)
     }
 
-    fn ending_in<'a>(texts: impl IntoIterator<Item = &'a str>, demand: Demand) -> Self {
+    fn ending_in<'a>(texts: impl IntoIterator<Item = &'a str>, is_prose: bool, demand: Demand) -> Self {
         let anything =
             Hir::repetition(Repetition { min: 0, max: None, greedy: true, sub: Hir::dot(Dot::AnyChar).into() });
-        let texts = texts.into_iter().map(|text| Hir::literal(normalize(text).as_bytes())).collect();
+        let texts = texts.into_iter().map(|text| typed(text, is_prose)).collect();
         Self { expression: Hir::concat(vec![anything, Hir::alternation(texts)]), demand }
     }
 
-    fn has_word_bounds(&self) -> bool {
-        self.expression.properties().look_set().contains_word()
+    /// The characters that its word bounds count as parts of words.
+    fn word_characters(&self) -> ClassUnicode {
+        let looks = self.expression.properties().look_set();
+        match (looks.contains_word_unicode(), looks.contains_word_ascii()) {
+            (true, _) => parse_class(r"\w"),
+            (_, true) => parse_class("[[:word:]]"),
+            _ => ClassUnicode::empty(),
+        }
     }
 
-    /// The distinctions between characters that it makes.
-    pub fn tests(&self) -> Vec<Test<'_>> {
-        let (mut single, mut classes) = (ClassUnicode::empty(), Vec::new());
+    /// A character to stand for each class, which the expression's assertions treat as they would the class.
+    fn symbols(&self, alphabet: &Alphabet) -> Result<Vec<char>> {
+        let word_characters = self.word_characters();
+        let mut letters = ('0'..='z').filter(|&letter| regex_syntax::is_word_character(letter));
+        let mut others = '\u{100}'..;
+        let symbol = |&example: &char| match example {
+            '\n' | '\r' => Ok(example),
+            _ if holds(&word_characters, example) => letters.next().ok_or_else(too_large),
+            _ => others.next().ok_or_else(too_large),
+        };
+        alphabet.examples.iter().map(symbol).collect()
+    }
+}
+
+impl Rule for Regex {
+    fn tests(&self) -> Vec<Test<'_>> {
+        let (mut single, mut classes) = (Vec::new(), vec![self.word_characters()]);
+        if self.expression.properties().look_set().contains_anchor_line() {
+            single.extend(['\n', '\r']);
+        }
         map_leaves(&self.expression, &mut |class| {
             if class.literal().is_some() {
-                single.union(&class);
+                single.push(class.ranges()[0].start());
             } else if !classes.contains(&class) {
                 classes.push(class);
             }
             Hir::empty()
         });
-        let word_bounds = self.has_word_bounds();
-        let mut tests: Vec<Test> = vec![
-            Box::new(
-                move |character| if holds(&single, as_seen(character)) { as_seen(character) as u32 + 1 } else { 0 },
-            ),
-            Box::new(move |character| {
-                u32::from(character.is_whitespace())
-                    + 2 * u32::from(word_bounds && regex_syntax::is_word_character(character))
-            }),
-        ];
-        tests.extend(
-            classes
-                .into_iter()
-                .map(|class| Box::new(move |character| holds(&class, as_seen(character)).into()) as Test),
-        );
-        tests
+        classes.into_iter().map(Test::membership).chain([Test::identity(single)]).collect()
     }
 
-    /// A character to stand for each class.
-    fn symbols(&self, alphabet: &Alphabet) -> Result<Vec<char>> {
-        let mut letters = ('0'..='z').filter(|&letter| regex_syntax::is_word_character(letter));
-        let mut others = '\u{100}'..;
-        let symbol = |&example: &char| match self.has_word_bounds() && regex_syntax::is_word_character(example) {
-            true => letters.next().ok_or_else(too_large),
-            false => others.next().ok_or_else(too_large),
-        };
-        alphabet.examples.iter().map(symbol).collect()
-    }
-
-    pub fn compile(&self, alphabet: &Alphabet) -> Result<Dfa> {
+    fn compile(&self, alphabet: &Alphabet) -> Result<Dfa> {
         let symbols = self.symbols(alphabet)?;
         let expression = map_leaves(&self.expression, &mut |class| {
-            let members =
-                alphabet.examples.iter().zip(&symbols).filter(|&(&example, _)| holds(&class, as_seen(example)));
+            let members = alphabet.examples.iter().zip(&symbols).filter(|&(&example, _)| holds(&class, example));
             Hir::class(hir::Class::Unicode(class_of(members.map(|(_, &symbol)| symbol))))
         });
         let config =
@@ -174,12 +179,9 @@ impl Rule {
         let matches =
             |state| Ok(lazy.next_eoi_state(&mut cache.borrow_mut(), state).map_err(|_| too_large())?.is_match());
 
-        // A state is the expression's, and whether white space came last. `None` has met a demand for good.
+        // `None` has met its demand for good.
         let step = |key: &Option<_>, class: usize| {
-            let is_space = alphabet.examples[class].is_whitespace();
-            let Some((mut state, _)) = key.filter(|&(_, after_space)| !(after_space && is_space)) else {
-                return Ok(Some(*key));
-            };
+            let Some(mut state) = *key else { return Ok(Some(None)) };
             for byte in symbols[class].encode_utf8(&mut [0; 4]).bytes() {
                 state = lazy.next_state(&mut cache.borrow_mut(), state, byte).map_err(|_| too_large())?;
             }
@@ -188,13 +190,13 @@ impl Rule {
                 Demand::Never if matches(state)? => None,
                 Demand::Never if state.is_dead() => Some(None),
                 _ if state.is_dead() => None,
-                _ => Some(Some((state, is_space))),
+                _ => Some(Some(state)),
             })
         };
         let accepts = |key: &Option<_>| match *key {
-            Some((state, _)) if self.demand != Demand::Never => matches(state),
+            Some(state) if self.demand != Demand::Never => matches(state),
             _ => Ok(true),
         };
-        Dfa::explore(alphabet.len(), Some((start, false)), step, accepts)
+        Dfa::explore(alphabet.len(), Some(start), step, accepts)
     }
 }

@@ -1,0 +1,171 @@
+//! All rules and stop texts as one automaton, with the lookahead that steers a sample through it.
+
+use super::alphabet::{Alphabet, Test};
+use super::dfa::{Dfa, State};
+use super::ending::Ending;
+use super::lookahead::{Bounds, Edges};
+use super::rules::{contradiction, rules};
+use super::stops::{Mark, Stops};
+use super::trie::{Trie, Walk, best_of};
+use crate::model::Card;
+use crate::tokens::{Partial, Vocabulary};
+use crate::{Error, GenerateOptions, Result, limits, message};
+
+const MOST_LISTED: usize = 100_000;
+pub(super) const FORBIDDEN: f32 = f32::NEG_INFINITY;
+
+/// Where a sample stands.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Position {
+    pub state: State,
+    /// Whole ones, after the prompt.
+    pub characters: usize,
+    pub partial: Partial,
+}
+
+pub(super) struct Guide {
+    alphabet: Alphabet,
+    dfa: Dfa<Mark>,
+    bounds: Bounds,
+    /// By length, and then by state.
+    lookahead: Vec<f32>,
+    distances: Vec<u32>,
+    trie: Trie,
+}
+
+impl Guide {
+    /// Without `--length`, the length is `usual_length`, or more if the rules need it.
+    pub fn new(
+        card: &Card,
+        prompt: &str,
+        options: &GenerateOptions,
+        stops: &Stops,
+        ending: Ending,
+        usual_length: usize,
+    ) -> Result<Self> {
+        let (shares, end_share) = card.character_shares();
+        let mut readable = shares.clone();
+        for character in prompt.chars().chain(stops.characters()) {
+            readable.entry(character).or_insert(0.0);
+        }
+        let rules = rules(card, options)?;
+        let tests: Vec<Test> = rules.iter().flat_map(|rule| rule.tests()).chain([stops.test()]).collect();
+        let alphabet = Alphabet::new(readable, card.vocabulary.is_byte_level(), tests)?;
+
+        let mut all = Dfa::explore(alphabet.len(), (), |(), _| Ok(Some(())), |()| Ok(true))?;
+        for rule in &rules {
+            all = all.and(&rule.compile(&alphabet)?)?;
+        }
+        let start = all.walk(State::default(), alphabet.classes(prompt)).ok_or_else(|| {
+            Error::Unsatisfiable("the prompt itself breaks the constraints, which judge the whole sample".into())
+        })?;
+        let dfa = stops.compile(&all, start, &alphabet)?;
+
+        let edges = Edges::new(&dfa, &alphabet.shares);
+        let distances = edges.distances(&dfa.marks);
+        if distances[0] == u32::MAX {
+            return Err(contradiction(card, options, prompt));
+        }
+        let least = options.min_length.unwrap_or(0).max(1).saturating_sub(prompt.chars().count());
+        let needed = least.max(distances[0] as usize);
+        let most = options.length.unwrap_or(usual_length.max(2 * needed).min(limits::SHAPED_LENGTH));
+        let bounds = Bounds { least, most, ending };
+        let lookahead = bounds.lookahead(&dfa.marks, &edges, end_share)?;
+        if lookahead[0] == FORBIDDEN {
+            return Err(Error::Unsatisfiable(if needed > most {
+                message!("the constraints need {needed} characters, and ", length, " allows only {most}")
+            } else {
+                let advice = message!("change ", min_length, " or ", length);
+                message!("no text of {least} to {most} characters meets the constraints; ", [advice])
+            }));
+        }
+        let trie = Trie::new(card, &alphabet, &shares);
+        Ok(Self { alphabet, dfa, bounds, lookahead, distances, trie })
+    }
+
+    pub fn length(&self) -> usize {
+        self.bounds.most
+    }
+
+    /// The number of samples that meet the rules, if it is below `wanted`.
+    pub fn count_below(&self, wanted: usize) -> Option<usize> {
+        let count = self.bounds.count(&self.dfa.marks, &Edges::new(&self.dfa, &self.alphabet.sizes));
+        (count < wanted as f64).then_some(count as usize)
+    }
+
+    /// Every text after the prompt that meets the rules, if they are few enough to list in a moment.
+    pub fn all_texts(&self) -> Option<Vec<String>> {
+        self.count_below(MOST_LISTED)?;
+        // No text has a character of a larger class, or there would be more of them.
+        let members = |class| self.alphabet.members(class).take(2 * MOST_LISTED).collect();
+        let members: Vec<Vec<char>> = (0..self.alphabet.len()).map(members).collect();
+        let (mut texts, mut work) = (Vec::new(), 0);
+        let mut open = vec![(State::default(), 0, String::new())];
+        while let Some((state, characters, text)) = open.pop() {
+            let mark = self.dfa.marks[state.index()];
+            work += text.len() + members.len();
+            if work > 100 * MOST_LISTED || matches!(mark, Mark::Stopped(_)) {
+                return None;
+            }
+            for (&next, members) in self.dfa.transitions(state).iter().zip(&members) {
+                if self.lookahead(next, characters + 1) > FORBIDDEN {
+                    open.extend(members.iter().map(|member| (next, characters + 1, format!("{text}{member}"))));
+                }
+            }
+            if characters == self.bounds.most || self.bounds.may_end(mark, characters) {
+                texts.push(text);
+            }
+        }
+        Some(texts)
+    }
+
+    /// The logarithm of the chance that random characters would finish the sample.
+    pub fn lookahead(&self, state: State, characters: usize) -> f32 {
+        // The dead state's index lies past the table, as do all lengths past the last.
+        self.lookahead.get(characters * self.distances.len() + state.index()).copied().unwrap_or(FORBIDDEN)
+    }
+
+    /// The fewest characters still owed.
+    pub fn distance(&self, state: State) -> u32 {
+        self.distances[state.index()]
+    }
+
+    pub fn may_end(&self, at: Position) -> bool {
+        at.partial.is_empty() && self.bounds.may_end(self.dfa.marks[at.state.index()], at.characters)
+    }
+
+    /// The state after `text`, which is dead if that breaks a rule.
+    pub fn walk(&self, state: State, text: &str) -> State {
+        self.alphabet.classes(text).fold(state, |state, class| self.dfa.step(state, class))
+    }
+
+    /// For each token that has bytes, `value(characters added, state)` of where it leads, and otherwise [`FORBIDDEN`].
+    /// Each token must first repeat `healed`.
+    pub fn evaluate(
+        &self,
+        vocabulary: &Vocabulary,
+        at: Position,
+        healed: &str,
+        value: impl Fn(usize, State) -> f32,
+        walk: &mut Walk,
+        mask: &mut [f32],
+    ) {
+        if healed.is_empty() && at.partial.is_empty() {
+            return self.trie.walk(&self.dfa, at.state, value, walk, mask);
+        }
+        let mut text = String::new();
+        let mut after = |bytes: &[u8]| {
+            text.clear();
+            let rest = at.partial.push(bytes.strip_prefix(healed.as_bytes())?, &mut text)?;
+            let (state, added) = (self.walk(at.state, &text), text.chars().count());
+            if rest.is_empty() {
+                return Some(value(added, state));
+            }
+            let last = self.alphabet.classes_among(rest.completions());
+            Some(best_of(&last, |class| value(added + 1, self.dfa.step(state, class))))
+        };
+        for (worth, (_, bytes)) in mask.iter_mut().zip(vocabulary.pieces()) {
+            *worth = if at.partial.may_go_on_with(bytes) { after(bytes).unwrap_or(FORBIDDEN) } else { FORBIDDEN };
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What a sample must be, as one value: [`Constraint`] masks tokens, advances a [`Draft`], and accepts a finished one.
+//!
+//! Rules that an automaton can follow become one, in `guide`; filters judge the text so far. `rules` lists them all.
+
+mod alphabet;
+mod constraint;
+mod copies;
+mod dfa;
+mod ending;
+mod guide;
+mod history;
+mod lookahead;
+mod regex;
+mod rhyme;
+mod rule;
+mod rules;
+mod stops;
+mod trie;
+mod verse;
+
+pub(crate) use constraint::{Constraint, Demand, Draft, Mask};
+pub use ending::Finish;

@@ -1,0 +1,147 @@
+//! A model's tokens, grouped by their strings of classes.
+//!
+//! Constraints tell few classes apart, so many tokens share a string, and strings share their beginnings. One walk
+//! over this trie, a table lookup for each node, takes an automaton through every token at once.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::alphabet::Alphabet;
+use super::dfa::{Class, Dfa, State};
+use crate::model::Card;
+use crate::tokens::{Partial, Token};
+
+const ROOT: u32 = 0;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Node {
+    parent: u32,
+    class: u32,
+}
+
+/// A token that ends within a character.
+struct Unfinished {
+    token: Token,
+    /// Of its whole characters.
+    node: u32,
+    depth: usize,
+    /// What the last may turn out to be.
+    last: Vec<(Class, f32)>,
+}
+
+/// Room for a walk.
+#[derive(Debug, Default)]
+pub(crate) struct Walk {
+    states: Vec<State>,
+    values: Vec<f32>,
+}
+
+pub(super) struct Trie {
+    /// The nodes of each depth from 1. They are numbered in this order, after the root.
+    levels: Vec<Vec<Node>>,
+    /// By token. The root stands for a token that cannot come at the start of a character, or that ends within one.
+    nodes: Vec<u32>,
+    /// By token: the logarithm of how much commoner it is than its characters would be by chance. The lookahead goes by
+    /// characters, so it overrates by this much what the token achieves, and would put a required word first.
+    surplus: Vec<f32>,
+    unfinished: Vec<Unfinished>,
+}
+
+impl Trie {
+    /// `shares` has the share of every character that is in a token.
+    pub fn new(card: &Card, alphabet: &Alphabet, shares: &BTreeMap<char, f64>) -> Self {
+        let size = card.vocabulary.size();
+        let mut trie =
+            Self { levels: Vec::new(), nodes: vec![ROOT; size], surplus: vec![0.0; size], unfinished: Vec::new() };
+        let log_shares: FxHashMap<char, f64> =
+            shares.iter().map(|(&character, share)| (character, share.ln())).collect();
+        let characters = card.characters_per_token() * card.counts.iter().map(|&count| count as f64).sum::<f64>();
+
+        // The classes of all tokens end to end, and for each token those that it has yet to place in the trie.
+        let (mut classes, mut open, mut text) = (Vec::new(), Vec::new(), String::new());
+        for (token, bytes) in card.vocabulary.pieces() {
+            text.clear();
+            let Some(rest) = Partial::default().push(bytes, &mut text) else { continue };
+            let start = classes.len();
+            classes.extend(alphabet.classes(&text));
+            let depth = classes.len() - start;
+            if depth > 0 {
+                open.push((token as usize, start..classes.len()));
+            }
+            if !rest.is_empty() {
+                trie.unfinished.push(Unfinished {
+                    token,
+                    node: ROOT,
+                    depth,
+                    last: alphabet.classes_among(rest.completions()),
+                });
+            } else if depth > 1 {
+                let by_chance: f64 = text.chars().map(|character| log_shares[&character]).sum();
+                let surplus = (card.counts[token as usize] as f64 / characters).ln() - by_chance;
+                trie.surplus[token as usize] = surplus.max(0.0) as f32;
+            }
+        }
+
+        let mut count = 1;
+        while !open.is_empty() {
+            let (mut level, mut numbers) = (Vec::new(), FxHashMap::default());
+            for (token, rest) in &mut open {
+                let node = Node { parent: trie.nodes[*token], class: classes[rest.start] as u32 };
+                trie.nodes[*token] = *numbers.entry(node).or_insert_with(|| {
+                    level.push(node);
+                    count + level.len() as u32 - 1
+                });
+                rest.start += 1;
+            }
+            open.retain(|(_, rest)| !rest.is_empty());
+            count += level.len() as u32;
+            trie.levels.push(level);
+        }
+        for unfinished in &mut trie.unfinished {
+            unfinished.node = std::mem::replace(&mut trie.nodes[unfinished.token as usize], ROOT);
+        }
+        trie
+    }
+
+    /// Sets `mask[token]` to `value(characters, state)` of where the token leads from `start`, less its surplus.
+    pub fn walk<Mark>(
+        &self,
+        dfa: &Dfa<Mark>,
+        start: State,
+        value: impl Fn(usize, State) -> f32,
+        walk: &mut Walk,
+        mask: &mut [f32],
+    ) {
+        let Walk { states, values } = walk;
+        let count = 1 + self.levels.iter().map(Vec::len).sum::<usize>();
+        states.resize(count, start);
+        values.resize(count, 0.0);
+        (states[0], values[0]) = (start, f32::NEG_INFINITY);
+        let mut first = 1;
+        for (depth, level) in (1..).zip(&self.levels) {
+            let (earlier, states) = states.split_at_mut(first);
+            for ((node, state), worth) in level.iter().zip(states).zip(&mut values[first..]) {
+                *state = dfa.step(earlier[node.parent as usize], node.class as Class);
+                *worth = value(depth, *state);
+            }
+            first += level.len();
+        }
+
+        let now = value(0, start);
+        for ((worth, &node), &surplus) in mask.iter_mut().zip(&self.nodes).zip(&self.surplus) {
+            let after = values[node as usize];
+            let earned = if after - surplus > now { after - surplus } else { now };
+            *worth = if after < earned { after } else { earned };
+        }
+        for Unfinished { token, node, depth, last } in &self.unfinished {
+            let state = states[*node as usize];
+            mask[*token as usize] = best_of(last, |class| value(depth + 1, dfa.step(state, class)));
+        }
+    }
+}
+
+/// The worth of a character that may yet be of any of `classes`, each with the logarithm of its chance.
+pub(super) fn best_of(classes: &[(Class, f32)], value: impl Fn(Class) -> f32) -> f32 {
+    classes.iter().map(|&(class, chance)| chance + value(class)).fold(f32::NEG_INFINITY, f32::max)
+}
