@@ -34,8 +34,9 @@ fn fields_that_cannot_change_the_text_change_nothing() {
 }
 
 #[test]
-fn penalties_reach_the_library() {
+fn penalties_are_applied() {
     let client = Client::of(ServeOptions::default());
+    let plain = complete(&client, &seeded(json!({})));
     for (field, option) in [
         ("repetition_penalty", "repetition_penalty"),
         ("repeat_penalty", "repetition_penalty"),
@@ -44,6 +45,7 @@ fn penalties_reach_the_library() {
     ] {
         let options: GenerateOptions = serde_json::from_value(seeded(json!({option: 1.9}))).unwrap();
         let expected = PROSE.generate("", &options).unwrap().remove(0).text;
+        assert_ne!(expected, plain[0], "{field}");
         assert_eq!(complete(&client, &seeded(json!({field: 1.9}))), [expected], "{field}");
     }
 }
