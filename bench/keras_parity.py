@@ -89,7 +89,7 @@ class Builder:
 
 def run_inkloom(text: Path, flags: list[str]) -> tuple[Weights, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
-        example = ["cargo", "run", "--quiet", "-p", "inkloom", "-F", "inspect-batches", "--example", "classic_run", "--"]
+        example = ["cargo", "run", "-q", "-p", "inkloom", "-F", "inspect-batches", "--example", "classic_run", "--"]
         subprocess.run([*example, str(text.resolve()), name, "--recipe", "classic", *flags], cwd=ROOT, check=True)
         return load_file(Path(name, "start.safetensors")), json.loads(Path(name, "run.json").read_bytes())
 
