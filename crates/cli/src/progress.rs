@@ -75,7 +75,7 @@ impl Display {
 
     fn show_sample(&self, trainer: &mut Trainer) {
         let card = trainer.card();
-        let n = if card.layout == Layout::Text { 1 } else { (100 / card.longest_item.max(1)).clamp(1, 6) };
+        let n = if card.text.layout == Layout::Text { 1 } else { (100 / card.text.longest_item.max(1)).clamp(1, 6) };
         let compute = ComputeOptions { threads: Some(1), ..Default::default() };
         let options = GenerateOptions {
             n: Some(n),

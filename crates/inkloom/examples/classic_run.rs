@@ -37,6 +37,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
         passes.push(json!({ "step": step, "window": window, "following": following, "targets": batch.targets }));
     });
-    let run = json!({ "spellings": trainer.card().vocabulary.spellings(), "curve": curve, "passes": passes });
+    let run = json!({ "spellings": trainer.card().tokenizer.spellings(), "curve": curve, "passes": passes });
     Ok(std::fs::write(folder.join("run.json"), run.to_string())?)
 }

@@ -53,7 +53,7 @@ fn main() -> Outcome<()> {
         }
         Job::Fill { model, argument, options } => seconds_once_loaded(&model, |model| model.fill(&argument, &options)),
         Job::Score { model, argument, options } => seconds_once_loaded(&model, |model| {
-            let reading = ReadOptions { layout: Some(model.card().layout), ..Default::default() };
+            let reading = ReadOptions { layout: Some(model.card().text.layout), ..Default::default() };
             model.score(&Corpus::read(&[argument], &reading)?, &options)
         }),
         Job::Load { model } => seconds(|| Model::load(model)),

@@ -24,6 +24,7 @@
 //! | `plot` | The module `plot` |
 //! | `onnx` | `Model::to_onnx` and `formats::export` |
 
+#![deny(missing_docs, missing_debug_implementations)]
 #![cfg_attr(
     not(all(feature = "clap", feature = "onnx", feature = "plot", feature = "readers")),
     allow(

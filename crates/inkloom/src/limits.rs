@@ -5,26 +5,37 @@ use std::ops::RangeInclusive;
 
 use crate::{Error, Message, Result, message};
 
+/// Tokens of a model that learns from scratch.
 pub const VOCABULARY: usize = 65_000;
+/// Distinct labels.
 pub const LABELS: usize = 10_000;
+/// Of `--layers`.
 pub const LAYERS: usize = 16;
 /// Of `--hidden` and `--embed`.
 pub const WIDTH: usize = 4096;
+/// Tokens in a window.
 pub const WINDOW: usize = 4096;
+/// Rows in a batch.
 pub const BATCH: usize = 65_536;
+/// Weights that are trained.
 pub const PARAMETERS: usize = 200_000_000;
 /// Bytes of activations in one training pass.
 pub const ACTIVATIONS: usize = 8 << 30;
+/// Of `--threads`.
 pub const THREADS: usize = 1024;
+/// Of `--time`.
 pub const SECONDS: f64 = 30.0 * 86_400.0;
+/// Samples at one temperature.
 pub const SAMPLES: usize = 10_000_000;
 /// Characters in a sample or a prompt.
 pub const LENGTH: usize = 10_000_000;
 /// Characters in a sample under constraints.
 pub const SHAPED_LENGTH: usize = 100_000;
+/// Temperatures in one call.
 pub const TEMPERATURES: usize = 64;
 /// Characters in a text to fill.
 pub const FILL_LENGTH: usize = 100_000;
+/// Fillings in one call.
 pub const FILL_SAMPLES: usize = 1000;
 /// States in the automaton of a set of constraints.
 pub const CONSTRAINT_STATES: usize = 50_000;

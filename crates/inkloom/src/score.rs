@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Dataset, Span};
 use crate::corpus::Corpus;
-use crate::tokens::UNKNOWN;
 use crate::{ComputeOptions, Error, Model, Result, limits, message};
 
 const SPANS_AT_ONCE: usize = 1 << 16;
 
+/// The options of [`Model::score`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
@@ -19,16 +19,21 @@ pub struct ScoreOptions {
     /// Read the text under this label, unless it has its own
     #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
+    /// Threads and precision.
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }
 
+/// How likely a text is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Score {
     /// Nats per character. The end of an item counts as one.
     pub loss: f64,
+    /// Those that were predicted.
     pub characters: usize,
+    /// The same in tokens.
     pub tokens: usize,
     /// Per token.
     pub perplexity: f64,
@@ -58,35 +63,35 @@ impl Model {
     pub fn score_each(&self, corpus: &Corpus, options: &ScoreOptions) -> Result<Vec<Score>> {
         limits::check(message!(context), options.context, 0..=limits::WINDOW)?;
         let (card, cpu) = (self.card(), options.compute.pooled()?);
-        if corpus.layout().has_queries() != card.layout.has_queries() {
-            return Err(Error::Usage(message!("this model reads ", (card.layout), ", not ", (corpus.layout()))));
+        if corpus.layout().has_queries() != card.text.layout.has_queries() {
+            return Err(Error::Usage(message!("this model reads ", (card.text.layout), ", not ", (corpus.layout()))));
         }
         let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
         let given = card.label(options.label.as_deref())?;
-        let data = Dataset::for_scoring(&cpu, corpus, card.layout, &card.vocabulary, |own| {
+        let data = Dataset::for_scoring(&cpu, corpus, card.text.layout, &card.tokenizer, |own| {
             own.map_or(given, |index| labels[index as usize])
         });
         let (mut network, _) = card.network();
 
         let mut nats = vec![0.0; data.spans.len()];
         let mut parts = data.spans.iter().enumerate().flat_map(|(item, &span)| {
-            span.segments(card.architecture.window, options.context).map(move |part| (item, part))
+            span.segments(card.architecture.sizes().window, options.context).map(move |part| (item, part))
         });
         loop {
             let (items, spans): (Vec<usize>, Vec<Span>) = parts.by_ref().take(SPANS_AT_ONCE).unzip();
             if spans.is_empty() {
                 break;
             }
-            let losses = cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &card.architecture, &data, &spans));
+            let losses = cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &data, &spans));
             items.into_iter().zip(losses).for_each(|(item, loss)| nats[item] += loss);
         }
         // A model that dropped rare characters has learnt to expect the unknown token, which leaves open which one it is.
-        let surcharge = if card.counts[usize::from(UNKNOWN)] > 0 { f64::from(char::MAX as u32).ln() } else { 0.0 };
+        let surcharge = if card.unknown_count() > 0 { f64::from(char::MAX as u32).ln() } else { 0.0 };
         let score = |(&span, nats): (&Span, f64)| {
-            let is_unknown = |&token: &_| token == UNKNOWN;
+            let is_unknown = |&token: &_| Some(token) == card.tokenizer.unknown();
             let nats = nats + surcharge * data.predicted(span).filter(is_unknown).count() as f64;
             let unknown = data.all_of(span).filter(is_unknown).count();
-            Score::new(nats, data.characters(span, &card.vocabulary), span.predicted().len(), unknown)
+            Score::new(nats, data.characters(span, &card.tokenizer), span.predicted().len(), unknown)
         };
         Ok(data.spans.iter().zip(nats).map(score).collect())
     }

@@ -74,7 +74,7 @@ impl Subject {
     }
 
     fn layout(&self) -> Layout {
-        self.model.card().layout
+        self.model.card().text.layout
     }
 
     /// A model of pairs answers `prompt`, and the others go on from it.
@@ -359,7 +359,7 @@ fn impossible_constraints_give_the_reason() {
         (GenerateOptions { novel: true, n: Some(3), ..pattern("[tT][he]") }, "only 2 different texts"),
         (GenerateOptions { no_repeat: Some(2), ..pattern("thth") }, "--no-repeat"),
     ];
-    for subject in SUBJECTS.iter().filter(|subject| subject.model.card().architecture.kind == ModelKind::Lstm) {
+    for subject in SUBJECTS.iter().filter(|subject| subject.model.card().architecture.kind() == ModelKind::Lstm) {
         for (options, reason) in &cases {
             let result = subject.write("", options);
             let is_explained = matches!(&result, Err(Error::Unsatisfiable(message)) if message.spelled(inkloom::Message::flag).contains(reason));

@@ -122,7 +122,7 @@ fn the_classic_recipe_starts_its_other_weights_as_keras_does() {
     let glorot = |fan_in: usize, fan_out: usize| (6.0 / (fan_in + fan_out) as f32).sqrt();
     let (lstm, convolved) = (classic_start(ModelKind::WindowLstm, 45), classic_start(ModelKind::GruConv, 45));
     let values = |model: &Model, name| model.weights().find(|weight| weight.name == name).unwrap().values;
-    let tokens = lstm.card().vocabulary.size();
+    let tokens = lstm.card().tokenizer.size();
     let bounds = [
         (&lstm, "embedding.weight", glorot(tokens, 4 * 45)),
         (&lstm, "head.weight", glorot(45, tokens)),
@@ -176,7 +176,7 @@ proptest! {
 
         prop_assert!(loaded.to_bytes() == model.to_bytes());
         prop_assert!(weights(&loaded) == weights(&model));
-        prop_assert_eq!(loaded.card().vocabulary.spellings(), model.card().vocabulary.spellings());
+        prop_assert_eq!(loaded.card().tokenizer.vocabulary().unwrap().spellings(), model.card().tokenizer.vocabulary().unwrap().spellings());
         let scoring = ScoreOptions { compute: options.compute, ..Default::default() };
         prop_assert_eq!(loaded.score(&corpus, &scoring).unwrap(), model.score(&corpus, &scoring).unwrap());
     }

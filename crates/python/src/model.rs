@@ -75,7 +75,7 @@ impl Model {
     fn encode(&self, py: Python, text: &str) -> (String, Vec<Token>) {
         py.detach(|| {
             let (text, mut ids) = (normalize(text), Vec::new());
-            self.model.card().vocabulary.encode(&text, &mut ids);
+            self.model.card().tokenizer.encode(&text, &mut ids);
             (text.into_owned(), ids)
         })
     }

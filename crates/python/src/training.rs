@@ -107,7 +107,12 @@ impl Training {
                 None => Learner::InMemory(Trainer::new(task)?),
             };
             let notes = corpus.notes().iter().chain(&learner.trainer().notes()).map(ToString::to_string).collect();
-            Ok(Self { command: learner.trainer().card().command.clone(), learner: Some(learner).into(), plot, notes })
+            Ok(Self {
+                command: learner.trainer().card().log.command.clone(),
+                learner: Some(learner).into(),
+                plot,
+                notes,
+            })
         })
     }
 
@@ -129,7 +134,7 @@ impl Training {
         let concluded = py.detach(|| {
             let model = learner.conclude()?;
             if let Some(path) = &plot {
-                write_atomically(path, plot::loss_curves(&model.model.card().history).as_bytes())?;
+                write_atomically(path, plot::loss_curves(&model.model.card().log.history).as_bytes())?;
             }
             Ok(model)
         });

@@ -42,9 +42,9 @@ fn describe(service: &Service, Served { name, model, .. }: &Served) -> Value {
     let card = model.card();
     json!({
         "id": name, "object": "model", "created": unix_seconds(service.started), "owned_by": "inkloom",
-        "model": card.architecture.kind, "as": card.layout, "tokens": card.vocabulary.kind(),
+        "model": card.architecture.kind(), "as": card.text.layout, "tokens": card.tokenizer.name(),
         "parameters": model.parameters(), "fingerprints": model.has_fingerprints(),
-        "labels": card.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
+        "labels": card.text.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
     })
 }
 
@@ -119,7 +119,7 @@ async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
 async fn chat(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
     let message = call.fields.last_message()?;
-    match call.served.model.card().layout.has_queries() {
+    match call.served.model.card().text.layout.has_queries() {
         true => call.generate(Dialect::Chat, Some(message), vec![String::new()]).await,
         false => call.generate(Dialect::Chat, None, vec![message]).await,
     }

@@ -108,7 +108,7 @@ impl Writing {
         if with_seed {
             self.note_seed(&request);
         }
-        let (is_prose, count) = (model.card().layout == Layout::Text, self.options.n.unwrap_or(1));
+        let (is_prose, count) = (model.card().text.layout == Layout::Text, self.options.n.unwrap_or(1));
         let asked: Vec<f64> =
             (0..request.total()).step_by(count).filter_map(|index| request.temperature(index)).collect();
         let mut heated = Vec::new();

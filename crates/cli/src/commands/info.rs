@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use inkloom::Model;
-use inkloom::model::Architecture;
+use inkloom::model::Sizes;
 use serde_json::{Value, json};
 
 use crate::Outcome;
@@ -23,16 +23,17 @@ impl Args {
     pub fn run(self) -> Outcome {
         let (model, mut output) = (Model::load(&self.model)?, Output::new());
         let card = model.card();
-        let Architecture { kind, layers, hidden, embed, tie, window } = card.architecture;
+        let (kind, Sizes { layers, hidden, embed, tie, window }) =
+            (card.architecture.kind(), card.architecture.sizes());
         let facts = json!({
-            "model": kind, "as": card.layout, "tokens": card.vocabulary.kind(), "vocabulary": card.vocabulary.size(),
+            "model": kind, "as": card.text.layout, "tokens": card.tokenizer.name(), "vocabulary": card.tokenizer.size(),
             "layers": layers, "hidden": hidden, "embed": embed, "tie": tie, "window": window,
             "parameters": model.parameters(), "fingerprints": model.has_fingerprints(),
-            "embeds_fingerprints": model.embeds_fingerprints(), "finished": card.finished,
-            "format_version": model.format_version(), "command": card.command,
-            "labels": card.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
+            "embeds_fingerprints": model.embeds_fingerprints(), "finished": card.log.finished,
+            "format_version": model.format_version(), "command": card.log.command,
+            "labels": card.text.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
             "tensors": model.weights().map(|weight| json!({"name": weight.name, "shape": weight.shape})).collect::<Vec<_>>(),
-            "history": card.history,
+            "history": card.log.history,
         });
         if self.json {
             output.json(&facts)?;
@@ -46,8 +47,8 @@ impl Args {
                 _ => {}
             }
         }
-        if !card.labels.is_empty() {
-            let mut labels: Vec<_> = card.labels.iter().collect();
+        if !card.text.labels.is_empty() {
+            let mut labels: Vec<_> = card.text.labels.iter().collect();
             labels.sort_by_key(|label| std::cmp::Reverse(label.items));
             let shown: Vec<_> = labels
                 .iter()
@@ -64,7 +65,7 @@ impl Args {
         output.line("")?;
         model.weights().try_for_each(|weight| output.line(format_args!("{:<28}{:?}", weight.name, weight.shape)))?;
         output.line(format_args!("\n{:>10}{:>10}{:>10}", "step", "loss", "held out"))?;
-        for point in &card.history {
+        for point in &card.log.history {
             let held_out = point.valid_loss.map_or("-".into(), |loss| format!("{loss:.4}"));
             output.line(format_args!("{:>10}{:>10.4}{held_out:>10}", point.step, point.train_loss))?;
         }

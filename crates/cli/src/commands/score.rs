@@ -44,7 +44,7 @@ struct ItemScore<'a> {
 impl Args {
     pub fn run(mut self) -> Outcome {
         let (model, mut output) = (Model::load(&self.model)?, Output::new());
-        let own = model.card().layout;
+        let own = model.card().text.layout;
         self.reading.layout.get_or_insert(if self.each && own == Layout::Text { Layout::Lines } else { own });
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
         if self.each {
@@ -56,7 +56,7 @@ impl Args {
                 }
             }
         } else {
-            let score @ Score { loss, characters, tokens, perplexity, unknown } =
+            let score @ Score { loss, characters, tokens, perplexity, unknown, .. } =
                 model.score(&corpus, &self.options)?;
             let [characters, tokens, unknown] = [characters, tokens, unknown].map(grouped);
             match self.json {

@@ -84,7 +84,7 @@ impl Args {
         run.take_warnings().iter().for_each(warn);
         let copied = run.trainer.copied_share(&model);
         if progress.finished
-            && let Some(point) = model.card().history.last()
+            && let Some(point) = model.card().log.history.last()
         {
             progress.loss = point.train_loss;
         }
@@ -92,18 +92,18 @@ impl Args {
         let printed = match self.json {
             false => Ok(()),
             true => output.json(&json!({
-                "model": path.to_string_lossy(), "as": model.card().layout, "items": items,
-                "vocabulary": model.card().vocabulary.size(), "parameters": model.parameters(),
+                "model": path.to_string_lossy(), "as": model.card().text.layout, "items": items,
+                "vocabulary": model.card().tokenizer.size(), "parameters": model.parameters(),
                 "steps": progress.steps, "tokens": progress.tokens,
                 "seconds": if self.save.resume { progress.seconds } else { started.elapsed().as_secs_f64() },
                 "train_loss": progress.loss, "valid_loss": progress.valid_loss,
                 "valid_unknown": run.trainer.valid_unknown(),
-                "copied": copied, "finished": progress.finished, "command": model.card().command,
+                "copied": copied, "finished": progress.finished, "command": model.card().log.command,
             })),
         };
         let printed = printed.and_then(|()| output.flush());
         if let Some(path) = &self.plot {
-            write_atomically(path, plot::loss_curves(&model.card().history).as_bytes())?;
+            write_atomically(path, plot::loss_curves(&model.card().log.history).as_bytes())?;
         }
         if progress.finished { Ok(printed?) } else { Err(Failure::Interrupted) }
     }
@@ -133,18 +133,21 @@ fn introduce(corpus: &Corpus, trainer: &Trainer, group: ProcessGroup) {
         _ => "item",
     };
     let added = trainer.added_tokens().map_or(String::new(), |added| format!(" ({} new)", grouped(added)));
-    let labels =
-        if card.labels.is_empty() { String::new() } else { format!(", {}", counted(card.labels.len(), "label")) };
+    let labels = if card.text.labels.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", counted(card.text.labels.len(), "label"))
+    };
     let ranks = if group.size() > 1 { format!("{} ranks of ", group.size()) } else { String::new() };
     note(format_args!(
         "{}{labels}, a vocabulary of {}{added}, {}; {ranks}{} with {isa}",
         counted(corpus.len(), unit),
-        grouped(card.vocabulary.size()),
+        grouped(card.tokenizer.size()),
         counted(trainer.parameters(), "parameter"),
         counted(threads, "thread"),
     ));
     trainer.notes().iter().for_each(note_message);
-    note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.command));
+    note(format_args!("{} {}", if trainer.progress().steps == 0 { "running" } else { "resuming" }, card.log.command));
 }
 
 fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: Option<f64>, group: ProcessGroup) {
@@ -157,13 +160,13 @@ fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: O
     ));
     run.trainer.valid_warning().iter().for_each(warn);
     if let Some(share) = copied {
-        let can_avoid = model.has_fingerprints() && !model.card().layout.has_queries();
+        let can_avoid = model.has_fingerprints() && !model.card().text.layout.has_queries();
         let advice = if share > 0.2 && can_avoid { "; `generate --novel` avoids that" } else { "" };
         note(format_args!("about {:.0}% of what it writes is copied from the text{advice}", 100.0 * share));
     }
     let name = shell_words::quote(&path.to_string_lossy()).into_owned();
     if progress.finished {
-        let command = if model.card().layout.has_queries() { "reply" } else { "generate" };
+        let command = if model.card().text.layout.has_queries() { "reply" } else { "generate" };
         note(format_args!("saved {name}; try `inkloom {command} {name}`"));
     } else if !run.is_resumable() {
         note(format_args!("interrupted; saved {name}"));

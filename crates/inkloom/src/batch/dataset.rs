@@ -4,17 +4,25 @@ use std::ops::Range;
 
 use inkloom_kernels::Cpu;
 
-use super::{Label, NO_LABEL, Order};
+use super::pass::{Label, NO_LABEL, Order};
 use crate::corpus::{Corpus, Layout};
 use crate::groups::in_groups;
 use crate::random::{Purpose, hash};
-use crate::tokens::{END, SEPARATOR, Token, Vocabulary};
+use crate::tokens::{Token, Tokenizer};
+
+/// Ids are kept in as few bytes as the largest of a span needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Store {
+    Bytes,
+    Shorts,
+    Words,
+}
 
 /// A run of tokens that a model reads from the empty state: an item, a pair, or a passage of prose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
-    /// Whether its ids take two bytes each, which decides the store that `start` counts in.
-    pub wide: bool,
+    /// The store that `start` counts in.
+    pub store: Store,
     pub start: usize,
     pub len: u32,
     /// The leading tokens that are read but not predicted: a query and its separator, or a warm-up.
@@ -60,24 +68,24 @@ pub(crate) struct Entry<'a> {
 /// The commonest characters have the lowest ids, so most spans of alphabetic text need only a byte a token.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dataset {
-    narrow: Vec<u8>,
-    wide: Vec<Token>,
+    bytes: Vec<u8>,
+    shorts: Vec<u16>,
+    words: Vec<u32>,
     pub spans: Vec<Span>,
 }
 
 impl Dataset {
-    pub fn encode<'a>(cpu: &Cpu, vocabulary: &Vocabulary, entries: impl Iterator<Item = Entry<'a>>) -> Self {
+    pub fn encode<'a>(cpu: &Cpu, tokenizer: &Tokenizer, entries: impl Iterator<Item = Entry<'a>>) -> Self {
         let encode = |entries: &[Entry]| {
             let (mut part, mut tokens) = (Self::default(), Vec::new());
             for &Entry { query, text, closed, label } in entries {
                 tokens.clear();
                 if let Some(query) = query {
-                    vocabulary.encode(query, &mut tokens);
-                    tokens.push(SEPARATOR);
+                    tokenizer.encode_query(query, &mut tokens);
                 }
                 let context = tokens.len() as u32;
-                vocabulary.encode(text, &mut tokens);
-                tokens.extend(closed.then_some(END));
+                tokenizer.encode(text, &mut tokens);
+                tokens.extend(closed.then_some(tokenizer.end()));
                 part.push(&tokens, context, label);
             }
             part
@@ -93,7 +101,7 @@ impl Dataset {
         cpu: &Cpu,
         corpus: &Corpus,
         layout: Layout,
-        vocabulary: &Vocabulary,
+        tokenizer: &Tokenizer,
         label: impl Fn(Option<u32>) -> Label,
     ) -> Self {
         let entries = corpus.items().map(|item| Entry {
@@ -102,32 +110,56 @@ impl Dataset {
             closed: layout != Layout::Text,
             label: label(item.label),
         });
-        Self::encode(cpu, vocabulary, entries)
+        Self::encode(cpu, tokenizer, entries)
     }
 
-    fn end_of(&self, wide: bool) -> usize {
-        if wide { self.wide.len() } else { self.narrow.len() }
+    fn end_of(&self, store: Store) -> usize {
+        match store {
+            Store::Bytes => self.bytes.len(),
+            Store::Shorts => self.shorts.len(),
+            Store::Words => self.words.len(),
+        }
     }
 
     pub fn push(&mut self, tokens: &[Token], context: u32, label: Label) {
-        let wide = tokens.iter().fold(0, |bits, token| bits | token) > u8::MAX.into();
-        self.spans.push(Span { wide, start: self.end_of(wide), len: tokens.len() as u32, context, label });
-        match wide {
-            true => self.wide.extend(tokens),
-            false => self.narrow.extend(tokens.iter().map(|&token| token as u8)),
+        let store = match tokens.iter().fold(0, |bits, token| bits | token) {
+            0..=0xff => Store::Bytes,
+            0x100..=0xffff => Store::Shorts,
+            _ => Store::Words,
+        };
+        self.spans.push(Span { store, start: self.end_of(store), len: tokens.len() as u32, context, label });
+        match store {
+            Store::Bytes => self.bytes.extend(tokens.iter().map(|&token| token as u8)),
+            Store::Shorts => self.shorts.extend(tokens.iter().map(|&token| token as u16)),
+            Store::Words => self.words.extend(tokens),
         }
     }
 
     fn append(&mut self, mut other: Self) {
-        other.spans.iter_mut().for_each(|span| span.start += self.end_of(span.wide));
-        self.narrow.extend(other.narrow);
-        self.wide.extend(other.wide);
+        other.spans.iter_mut().for_each(|span| span.start += self.end_of(span.store));
+        self.bytes.extend(other.bytes);
+        self.shorts.extend(other.shorts);
+        self.words.extend(other.words);
         self.spans.extend(other.spans);
     }
 
     /// The token at a place within `span`.
     pub fn token(&self, span: Span, at: usize) -> Token {
-        if span.wide { self.wide[at] } else { self.narrow[at].into() }
+        match span.store {
+            Store::Bytes => self.bytes[at].into(),
+            Store::Shorts => self.shorts[at].into(),
+            Store::Words => self.words[at],
+        }
+    }
+
+    /// Stands for the tokens of its spans. Checkpoints hold it.
+    pub fn hash(&self) -> u64 {
+        let mut halves = Vec::new();
+        for token in self.spans.iter().flat_map(|&span| self.all_of(span)) {
+            halves.push(token as u16);
+            halves.extend(Some((token >> 16) as u16).filter(|&high| high > 0));
+        }
+        xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&halves))
     }
 
     /// The tokens at some places within `span`.
@@ -145,7 +177,7 @@ impl Dataset {
 
     /// The tokens that it holds.
     pub fn size(&self) -> usize {
-        self.narrow.len() + self.wide.len()
+        self.bytes.len() + self.shorts.len() + self.words.len()
     }
 
     /// The tokens that one epoch predicts.
@@ -154,8 +186,8 @@ impl Dataset {
     }
 
     /// The characters that `span` predicts.
-    pub fn characters(&self, span: Span, vocabulary: &Vocabulary) -> usize {
-        self.predicted(span).map(|token| vocabulary.characters_in(token)).sum()
+    pub fn characters(&self, span: Span, tokenizer: &Tokenizer) -> usize {
+        self.predicted(span).map(|token| tokenizer.characters_in(token)).sum()
     }
 
     /// A copy of evenly spaced spans, cut short if need be, with up to about `targets` targets in all.
@@ -177,12 +209,12 @@ mod tests {
 
     #[test]
     fn ids_take_a_byte_where_they_fit_and_come_back_whole() {
-        let texts: [&[Token]; 4] = [&[4, 255, 0], &[7, 256], &[9], &[65_003, 1]];
+        let texts: [&[Token]; 5] = [&[4, 255, 0], &[7, 256], &[9], &[65_003, 1], &[151_643]];
         let (mut data, mut part) = (Dataset::default(), Dataset::default());
         texts[..2].iter().for_each(|tokens| data.push(tokens, 0, NO_LABEL));
         texts[2..].iter().for_each(|tokens| part.push(tokens, 0, NO_LABEL));
         data.append(part);
-        assert_eq!((data.narrow.len(), data.wide.len()), (4, 4));
+        assert_eq!((data.bytes.len(), data.shorts.len(), data.words.len()), (4, 4, 1));
         assert_eq!(data.spans.iter().map(|&span| data.all_of(span).collect()).collect::<Vec<Vec<_>>>(), texts);
     }
 }

@@ -2,89 +2,20 @@
 
 mod dataset;
 mod infill;
+mod objective;
+mod pass;
 mod passages;
 mod segments;
 mod stream;
 mod window;
 
+#[cfg(test)]
+pub(crate) use dataset::Store;
 pub(crate) use dataset::{Dataset, Entry, Span};
 pub(crate) use infill::{FOLLOWING, Following};
+pub(crate) use objective::{Objective, chunks};
+pub use pass::{Batch, Input};
+pub(crate) use pass::{Label, NO_LABEL, Order};
 pub(crate) use passages::{paragraph_break, passages};
 pub(crate) use stream::Lanes;
 pub(crate) use window::Windows;
-
-use crate::tokens::{EMPTY, Token};
-
-/// A label's position in the model's list, counted from 1.
-pub(crate) type Label = u16;
-pub(crate) const NO_LABEL: Label = 0;
-
-/// What a network reads at one position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Input {
-    pub token: Token,
-    pub label: Label,
-}
-
-impl Input {
-    const PADDING: Self = Self { token: EMPTY, label: NO_LABEL };
-
-    /// A number that no other input has.
-    pub(crate) fn place(self) -> u64 {
-        u64::from(self.label) << 32 | u64::from(self.token)
-    }
-}
-
-/// One pass through a network. Positions are time-major: `step * rows + row`.
-#[derive(Clone, Debug, Default)]
-pub struct Batch {
-    pub rows: usize,
-    /// The rows of the training step that come before these, in other passes or other processes.
-    pub first_row: usize,
-    pub inputs: Vec<Input>,
-    /// For each position, whether the state is zeroed before it.
-    pub fresh: Vec<bool>,
-    /// For `gru-conv`, the text after each row's target.
-    pub following: Vec<Input>,
-    /// The outputs that predict something: positions for a stream, rows for windows.
-    pub outputs: Vec<u32>,
-    pub targets: Vec<u32>,
-    /// The span that each target comes from.
-    pub sources: Vec<usize>,
-}
-
-impl Batch {
-    /// Makes it all padding, with no targets.
-    pub(crate) fn reset(&mut self, rows: usize, steps: usize) {
-        self.rows = rows;
-        self.inputs.clear();
-        self.inputs.resize(rows * steps, Input::PADDING);
-        self.fresh.clear();
-        self.fresh.resize(rows * steps, false);
-        self.following.clear();
-        self.outputs.clear();
-        self.targets.clear();
-        self.sources.clear();
-    }
-
-    /// A number that no other position of the training step has.
-    pub(crate) fn place(&self, position: usize) -> u64 {
-        ((position / self.rows) as u64) << 32 | (self.first_row + position % self.rows) as u64
-    }
-
-    fn predict(&mut self, output: usize, target: Token, source: usize) {
-        self.outputs.push(output as u32);
-        self.targets.push(target.into());
-        self.sources.push(source);
-    }
-}
-
-/// The order in which examples come.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Order {
-    /// Once each, as they stand.
-    Scoring,
-    /// Without end, shuffled anew each epoch. With `disguise`, a few lose their query or label, so that the model also
-    /// learns to write without one.
-    Training { seed: u64, disguise: bool },
-}

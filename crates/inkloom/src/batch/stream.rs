@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Batch, Dataset, Input, Order, Span};
 use crate::random::shuffled;
-use crate::tokens::EMPTY;
+use crate::tokens::vocabulary::EMPTY;
 
 #[derive(Clone, Copy)]
 struct Lane {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{Batch, Dataset, Following, Input, Label, Order, Span};
 use crate::random::shuffled;
-use crate::tokens::{EMPTY, Token};
+use crate::tokens::Token;
+use crate::tokens::vocabulary::EMPTY;
 
 impl Batch {
     pub(crate) fn reset_windows(&mut self, rows: usize, window: usize) {

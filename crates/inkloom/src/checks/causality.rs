@@ -2,7 +2,7 @@
 
 use super::{F32, KINDS, model_with, prose, random_model, small, trainer};
 use crate::batch::{Batch, FOLLOWING, Input};
-use crate::tokens::{EMPTY, END, SEPARATOR};
+use crate::tokens::vocabulary::{EMPTY, END, SEPARATOR};
 use crate::train::Recipe;
 use crate::{Corpus, GenerateOptions, Layout, ModelKind, ScoreOptions, TrainOptions};
 
@@ -14,7 +14,7 @@ fn ascending() -> String {
 /// For each target in some epochs of training: where it stands, what the row has read, and what it is told follows.
 fn examples(options: &TrainOptions) -> Vec<(u32, Vec<u32>, Vec<u32>)> {
     let trainer = trainer(&prose(&ascending()), options);
-    let (vocabulary, windowed) = (trainer.card().vocabulary.clone(), options.model.unwrap().is_windowed());
+    let (vocabulary, windowed) = (trainer.card().tokenizer.clone(), options.model.unwrap().is_classic());
     let place = |token| match token {
         END => u32::from('一') + 700,
         _ => vocabulary.spelling(token).chars().next().unwrap().into(),
@@ -78,7 +78,7 @@ fn scoring_a_text_is_blind_to_its_continuation() {
         let model = model_with(random.card().clone(), |tensor| {
             let mut values = tensor.read(random.values());
             if tensor.name == "head.bias" {
-                [EMPTY, END, SEPARATOR].into_iter().for_each(|id| values[usize::from(id)] = -50.0);
+                [EMPTY, END, SEPARATOR].into_iter().for_each(|id| values[id as usize] = -50.0);
             }
             values
         });

@@ -17,7 +17,7 @@ fn labelled() -> Corpus {
 
 fn logits_of(model: &Model, mut predictions: Predictions) -> Vec<f32> {
     (0..predictions.len())
-        .flat_map(|_| predictions.take_next().logits[..model.card().vocabulary.size()].to_vec())
+        .flat_map(|_| predictions.take_next().logits[..model.card().tokenizer.size()].to_vec())
         .collect()
 }
 
@@ -42,17 +42,17 @@ fn batched(model: &Model, tokens: &[Token]) -> Vec<f32> {
         network.forward(model.pass(&cpu, Format::F32), batch);
         let logits = network.logits(model.pass(&cpu, Format::F32));
         for &output in &batch.outputs {
-            all.extend(&logits.view().values(output as usize)[..card.vocabulary.size()]);
+            all.extend(&logits.view().values(output as usize)[..card.tokenizer.size()]);
         }
     };
-    if architecture.kind.is_windowed() {
-        let following = (architecture.kind == ModelKind::GruConv).then_some(Following::Nothing);
-        let windows = Windows::new(&data.spans, architecture.window, following, Order::Scoring);
+    if architecture.objective().rereads() {
+        let following = (architecture.kind() == ModelKind::GruConv).then_some(Following::Nothing);
+        let windows = Windows::new(&data.spans, architecture.sizes().window, following, Order::Scoring);
         windows.fill(&data, &data.spans, 0, 0..windows.count(), &mut batch);
         run(&batch);
     } else {
         let mut lanes = Lanes::new(1, Order::Scoring);
-        while lanes.fill(&data, &data.spans, architecture.window, 0..1, &mut batch).is_some() {
+        while lanes.fill(&data, &data.spans, architecture.sizes().window, 0..1, &mut batch).is_some() {
             run(&batch);
         }
     }
@@ -95,7 +95,7 @@ fn a_sequence_depends_neither_on_its_neighbours_nor_on_how_its_prompt_was_read()
         let tokens = encode(&model, &TEXT.repeat(4));
         for narrow in [false, true] {
             let decoder = || Decoder::new(&model, &Cpu::new(Isa::best(), narrow), narrow);
-            let (alone, classes) = (stepwise(&model, decoder(), &tokens), model.card().vocabulary.size());
+            let (alone, classes) = (stepwise(&model, decoder(), &tokens), model.card().tokenizer.size());
             let lengths = [tokens.len() - 1, 0, 5, 18];
             let mut decoder = decoder();
             let mut sequences = lengths.map(|length| decoder.start(LABEL, &tokens[..length]));

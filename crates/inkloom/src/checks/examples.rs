@@ -1,6 +1,7 @@
 //! The examples that a window model is trained on.
 
-use crate::tokens::{EMPTY, END, Token, TokenKind};
+use crate::tokens::vocabulary::{EMPTY, END};
+use crate::tokens::{Token, TokenKind};
 use crate::train::{Task, Trainer};
 use crate::{Corpus, ModelKind, ReadOptions, TrainOptions};
 
@@ -19,7 +20,7 @@ fn the_fox_sentence_gives_ten_examples() {
     let reading = ReadOptions::default();
     let corpus = Corpus::from_text("The quick brown fox jumps over the lazy dog", &reading).unwrap();
     let trainer = Trainer::new(Task::new(&corpus, &reading, &options)).unwrap();
-    let vocabulary = trainer.card().vocabulary.clone();
+    let vocabulary = trainer.card().tokenizer.vocabulary().unwrap().clone();
     let name = |token: Token| match token {
         EMPTY => "0",
         END => "end",

@@ -141,13 +141,13 @@ impl Learner<'_> {
         let mut packs = Packs::default();
         packs.pack_forward(cpu, tensors, values, cpu.format());
         packs.pack_backward(cpu, tensors, values);
-        work(network, Pass { cpu, values, packs: &packs, dropout: Some(*dropout) }, gradients)
+        work(network, Pass { cpu, parameters: values, packs: &packs, dropout: Some(*dropout) }, gradients)
     }
 
     /// Returns the mean loss, and adds its gradient.
     pub fn learn(&mut self, batch: &Batch) -> f64 {
         let scale = (batch.targets.len() as f64).recip();
-        scale * self.pass(|network, pass, gradients| network.learn(pass, batch, scale as f32, gradients))
+        scale * self.pass(|network, pass, gradients| network.forward_backward(pass, batch, scale as f32, gradients))
     }
 
     pub fn mean_loss(&mut self, batch: &Batch) -> f64 {

@@ -77,7 +77,9 @@ fn model_with(card: Card, mut weights: impl FnMut(&Tensor) -> Vec<f32>) -> Model
 /// A small model of `corpus`, with weights large enough that every input matters.
 fn random_model(corpus: &Corpus, kind: ModelKind) -> Model {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    model_with(Card { int8: true, ..trainer(corpus, &small(kind)).card().clone() }, |tensor| {
+    let mut card = trainer(corpus, &small(kind)).card().clone();
+    card.log.int8 = true;
+    model_with(card, |tensor| {
         let bound = 2.0 / ((tensor.size() / tensor.shape()[0]).max(9) as f32).sqrt();
         (0..tensor.size()).map(|_| random.random_range(-bound..bound)).collect()
     })
@@ -85,6 +87,6 @@ fn random_model(corpus: &Corpus, kind: ModelKind) -> Model {
 
 fn encode(model: &Model, text: &str) -> Vec<Token> {
     let mut tokens = Vec::new();
-    model.card().vocabulary.encode(text, &mut tokens);
+    model.card().tokenizer.encode(text, &mut tokens);
     tokens
 }

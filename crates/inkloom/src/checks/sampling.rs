@@ -1,7 +1,7 @@
 //! Sampled frequencies against the exact distribution.
 
 use super::{F32, model_with, prose, small, trainer};
-use crate::tokens::{END, RESERVED};
+use crate::tokens::vocabulary::{END, RESERVED};
 use crate::{GenerateOptions, Model, ModelKind, NextOptions, TrainOptions};
 
 const ODDS: [(char, f64); 5] = [('a', 0.05), ('h', 0.2), ('m', 0.1), ('s', 0.5), ('z', 0.15)];
@@ -11,10 +11,12 @@ const DRAWS: usize = 6000;
 fn fixed_odds() -> Model {
     let options = TrainOptions { layers: Some(1), hidden: Some(1), ..small(ModelKind::Gru) };
     let card = trainer(&prose(&('a'..='z').collect::<String>()), &options).card().clone();
-    let mut bias = vec![-200.0; card.vocabulary.size()];
+    let mut bias = vec![-200.0; card.tokenizer.size()];
     bias[..RESERVED].fill(1.0);
-    bias[usize::from(END)] = -200.0;
-    ODDS.iter().for_each(|&(letter, odds)| bias[usize::from(card.vocabulary.character(letter))] = odds.ln() as f32);
+    bias[END as usize] = -200.0;
+    ODDS.iter().for_each(|&(letter, odds)| {
+        bias[card.tokenizer.vocabulary().unwrap().character(letter) as usize] = odds.ln() as f32
+    });
     model_with(card, |tensor| if tensor.name == "head.bias" { bias.clone() } else { Vec::new() })
 }
 

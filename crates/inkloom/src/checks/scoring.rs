@@ -21,7 +21,7 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
         data.push(&tokens, 0, NO_LABEL);
         assert!(data.spans[0].segments(0, None).count() > 2);
         let (card, cpu) = (model.card(), f32_cpu());
-        let nats = card.network().0.evaluate(model.pass(&cpu, Format::F32), &card.architecture, &data, &data.spans);
+        let nats = card.network().0.evaluate(model.pass(&cpu, Format::F32), &data, &data.spans);
         let serial = nats[0] / tokens.len() as f64;
 
         let score = model.score(&corpus, &ScoreOptions { compute: F32, ..Default::default() }).unwrap();
@@ -31,7 +31,7 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
 
 #[test]
 fn segments_predict_each_token_once_after_the_context_that_is_due() {
-    let span = Span { wide: false, start: 7, len: 9001, context: 500, label: NO_LABEL };
+    let span = Span { store: crate::batch::Store::Bytes, start: 7, len: 9001, context: 500, label: NO_LABEL };
     for context in [None, Some(0), Some(3), Some(600)] {
         assert!(span.segments(0, context).flat_map(Span::predicted).eq(span.predicted()), "{context:?}");
         for part in span.segments(0, context) {

@@ -5,7 +5,8 @@ use inkloom_kernels::Format;
 use super::{f32_cpu, prose, random_model, relative_error};
 use crate::batch::{Batch, Input, NO_LABEL};
 use crate::layers::{Dropout, Packs, Pass};
-use crate::tokens::{RESERVED, Token};
+use crate::tokens::Token;
+use crate::tokens::vocabulary::RESERVED;
 use crate::{Model, ModelKind};
 
 fn large_model(characters: usize) -> Model {
@@ -32,11 +33,12 @@ fn the_output_layer_gives_the_same_in_chunks_as_whole() {
     let (mut network, tensors) = model.card().network();
     packs.pack_forward(&cpu, &tensors, model.values(), Format::F32);
     packs.pack_backward(&cpu, &tensors, model.values());
-    let pass = Pass { cpu: &cpu, values: model.values(), packs: &packs, dropout: Some(Dropout { rate: 0.0, key: 0 }) };
+    let pass =
+        Pass { cpu: &cpu, parameters: model.values(), packs: &packs, dropout: Some(Dropout { rate: 0.0, key: 0 }) };
 
     let (mut together, mut apart) = (tensors.zeros(), tensors.zeros());
-    let loss = network.learn(pass, &batch(0..259), 1.0, &mut together);
-    let losses = [0..130, 130..259].map(|ids| network.learn(pass, &batch(ids), 1.0, &mut apart));
+    let loss = network.forward_backward(pass, &batch(0..259), 1.0, &mut together);
+    let losses = [0..130, 130..259].map(|ids| network.forward_backward(pass, &batch(ids), 1.0, &mut apart));
     assert!((loss - losses[0] - losses[1]).abs() < 1e-6);
     assert!(relative_error(together.values(), apart.values()) < 1e-5);
 }

@@ -82,14 +82,14 @@ impl Constraint {
         prompt: &str,
         options: &GenerateOptions,
     ) -> Result<Self> {
-        let is_prose = card.layout == Layout::Text;
+        let is_prose = card.text.layout == Layout::Text;
         if options.paragraph && !is_prose {
             return Err(Error::Usage(message!(
                 paragraph,
                 " is for models of prose; this one writes whole items anyway"
             )));
         }
-        let stops = Stops::new(&options.stop, options.paragraph.then_some(&card.paragraph_break))?;
+        let stops = Stops::new(&options.stop, options.paragraph.then_some(&card.text.paragraph_break))?;
         let ends_by_rule = options.pattern.is_some() || options.ends_with.is_some();
         let mut ending = match is_prose {
             false => Ending::Token,
@@ -101,7 +101,7 @@ impl Constraint {
         let usual_length = match is_prose {
             true if stops.is_empty() => PROSE_LENGTH,
             true => PASSAGE_LENGTH,
-            false => card.longest_item.clamp(32, 50_000) * 2,
+            false => card.text.longest_item.clamp(32, 50_000) * 2,
         };
         let guide_for = |ending| Guide::new(card, prompt, options, &stops, ending, usual_length);
         let guide = match options.needs_automaton().then(|| guide_for(ending)) {
@@ -143,7 +143,7 @@ impl Constraint {
     /// Token healing: makes the first token repeat `end`, the end of the prompt, unless the rules allow no such token.
     pub fn heal(&mut self, end: &str) -> bool {
         self.healed = end.into();
-        let (mut mask, size) = (Mask::default(), self.card.vocabulary.size());
+        let (mut mask, size) = (Mask::default(), self.card.tokenizer.size());
         if !end.is_empty()
             && self.mask(&self.start, size, &mut mask)
             && mask.lookahead.iter().all(|&worth| worth == FORBIDDEN)
@@ -196,7 +196,7 @@ impl Constraint {
 
     /// Whether `token` only marks the place where prose is cut, and is not the model's choice.
     pub fn is_cut(&self, token: Token) -> bool {
-        self.ending == Ending::Anywhere && token == self.card.vocabulary.end()
+        self.ending == Ending::Anywhere && token == self.card.tokenizer.end()
     }
 
     fn healed_at(&self, draft: &Draft) -> &str {
@@ -205,26 +205,26 @@ impl Constraint {
 
     /// Rules out the tokens that cannot come next whatever the rules. `log_total` is the logits' log-sum-exp.
     pub fn restrict(&self, draft: &Draft, logits: &mut [f32], log_total: f32) {
-        let vocabulary = &self.card.vocabulary;
-        let end = &mut logits[vocabulary.end() as usize];
+        let tokenizer = &self.card.tokenizer;
+        let end = &mut logits[tokenizer.end() as usize];
         match self.ending {
             _ if draft.tokens == 0 && self.prompt.is_empty() => *end = FORBIDDEN,
             Ending::Token => {}
             Ending::Anywhere => *end = log_total + Ending::chance_anywhere(self.length).ln() as f32,
             Ending::Stop | Ending::Length => *end = FORBIDDEN,
         }
-        vocabulary.restrict(logits, self.healed_at(draft), draft.position.partial);
+        tokenizer.restrict(logits, self.healed_at(draft), draft.position.partial);
     }
 
     /// Fills `mask` for `width` logits. Returns false if there are no rules, and so no mask.
     pub fn mask(&self, draft: &Draft, width: usize, mask: &mut Mask) -> bool {
         let Some(guide) = &self.guide else { return false };
-        let (vocabulary, at, healed) = (&self.card.vocabulary, draft.position, self.healed_at(draft));
+        let (tokenizer, at, healed) = (&self.card.tokenizer, draft.position, self.healed_at(draft));
         mask.lookahead.resize(width, FORBIDDEN);
         let value = |added, state| guide.lookahead(state, at.characters + added);
-        guide.evaluate(vocabulary, at, healed, value, &mut mask.walk, &mut mask.lookahead);
+        guide.evaluate(tokenizer, at, healed, value, &mut mask.walk, &mut mask.lookahead);
         if healed.is_empty() && guide.may_end(at) {
-            mask.lookahead[vocabulary.end() as usize] = 0.0;
+            mask.lookahead[tokenizer.end() as usize] = 0.0;
         }
         true
     }
@@ -232,7 +232,7 @@ impl Constraint {
     /// Appends the characters that `token` adds to `text`, and says where the draft then stands.
     fn spell(&self, draft: &Draft, token: Token, text: &mut String) -> Option<Position> {
         let (at, before) = (draft.position, text.len());
-        let mut partial = at.partial.push(&self.card.vocabulary.bytes(token)[self.healed_at(draft).len()..], text)?;
+        let mut partial = at.partial.push(&self.card.tokenizer.bytes(token)[self.healed_at(draft).len()..], text)?;
         // A token may run past an exact length.
         let (added, room) = (text[before..].chars().count(), self.length - at.characters);
         if added >= room {
@@ -245,7 +245,7 @@ impl Constraint {
 
     /// Whether a token that the mask allows also keeps the text UTF-8, and passes the filters. The draft is unchanged.
     pub fn allows(&self, draft: &mut Draft, token: Token) -> bool {
-        if self.filters.is_empty() && !self.card.vocabulary.is_byte_level() {
+        if self.filters.is_empty() && !self.card.tokenizer.is_byte_level() {
             return true;
         }
         let mut text = String::new();
@@ -263,7 +263,7 @@ impl Constraint {
 
     /// Adds a token that [`Constraint::allows`].
     pub fn advance(&self, draft: &mut Draft, token: Token) {
-        if token == self.card.vocabulary.end() {
+        if token == self.card.tokenizer.end() {
             let is_written = usize::from(!self.is_cut(token));
             draft.tokens += is_written;
             draft.position.characters += is_written;

@@ -8,7 +8,7 @@ use super::rules::{contradiction, rules};
 use super::stops::{Mark, Stops};
 use super::trie::{Trie, Walk, best_of};
 use crate::model::Card;
-use crate::tokens::{Partial, Vocabulary};
+use crate::tokens::{Partial, Tokenizer};
 use crate::{Error, GenerateOptions, Result, limits, message};
 
 const MOST_LISTED: usize = 100_000;
@@ -50,7 +50,7 @@ impl Guide {
         }
         let rules = rules(card, options)?;
         let tests: Vec<Test> = rules.iter().flat_map(|rule| rule.tests()).chain([stops.test()]).collect();
-        let alphabet = Alphabet::new(readable, card.vocabulary.is_byte_level(), tests)?;
+        let alphabet = Alphabet::new(readable, card.tokenizer.is_byte_level(), tests)?;
 
         let mut all = Dfa::explore(alphabet.len(), (), |(), _| Ok(Some(())), |()| Ok(true))?;
         for rule in &rules {
@@ -143,7 +143,7 @@ impl Guide {
     /// Each token must first repeat `healed`.
     pub fn evaluate(
         &self,
-        vocabulary: &Vocabulary,
+        tokenizer: &Tokenizer,
         at: Position,
         healed: &str,
         value: impl Fn(usize, State) -> f32,
@@ -164,7 +164,7 @@ impl Guide {
             let last = self.alphabet.classes_among(rest.completions());
             Some(best_of(&last, |class| value(added + 1, self.dfa.step(state, class))))
         };
-        for (worth, (_, bytes)) in mask.iter_mut().zip(vocabulary.pieces()) {
+        for (worth, (_, bytes)) in mask.iter_mut().zip(tokenizer.pieces()) {
             *worth = if at.partial.may_go_on_with(bytes) { after(bytes).unwrap_or(FORBIDDEN) } else { FORBIDDEN };
         }
     }

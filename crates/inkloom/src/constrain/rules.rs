@@ -11,7 +11,7 @@ use crate::model::{Card, Fingerprints};
 use crate::{Error, GenerateOptions, Result, message};
 
 pub(super) fn rules(card: &Card, options: &GenerateOptions) -> Result<Vec<Box<dyn Rule>>> {
-    let is_prose = card.layout == Layout::Text;
+    let is_prose = card.text.layout == Layout::Text;
     let mut rules = Vec::<Box<dyn Rule>>::new();
     if let Some(pattern) = &options.pattern {
         rules.push(Box::new(Regex::pattern(pattern)?));
@@ -44,7 +44,7 @@ pub(super) fn filters(
 ) -> Result<Vec<Box<dyn Filter>>> {
     let mut filters = Vec::<Box<dyn Filter>>::new();
     if let Some(known) = known {
-        filters.push(Box::new(Novel { known: known.clone(), watches_spans: known.has_spans(card.layout) }));
+        filters.push(Box::new(Novel { known: known.clone(), watches_spans: known.has_spans(card.text.layout) }));
     }
     if options.no_repeat.is_some() {
         filters.push(Box::new(NoRepeat));
@@ -68,7 +68,7 @@ pub(super) fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str
         .map(|text| normalize(text))
         .collect::<String>();
     let is_unknown =
-        |&character: &char| character != ' ' && !card.vocabulary.knows(character) && !prompt.contains(character);
+        |&character: &char| character != ' ' && !card.tokenizer.knows(character) && !prompt.contains(character);
     Error::Unsatisfiable(match required.chars().find(is_unknown) {
         Some(unknown) => message!("the constraints cannot be met: the model never saw the character {unknown:?}"),
         None if options.rhyme => {

@@ -51,16 +51,16 @@ pub(super) struct Trie {
 impl Trie {
     /// `shares` has the share of every character that is in a token.
     pub fn new(card: &Card, alphabet: &Alphabet, shares: &BTreeMap<char, f64>) -> Self {
-        let size = card.vocabulary.size();
+        let size = card.tokenizer.size();
         let mut trie =
             Self { levels: Vec::new(), nodes: vec![ROOT; size], surplus: vec![0.0; size], unfinished: Vec::new() };
         let log_shares: FxHashMap<char, f64> =
             shares.iter().map(|(&character, share)| (character, share.ln())).collect();
-        let characters = card.characters_per_token() * card.counts.iter().map(|&count| count as f64).sum::<f64>();
+        let characters = card.characters_per_token() * card.text.counts.iter().map(|&count| count as f64).sum::<f64>();
 
         // The classes of all tokens end to end, and for each token those that it has yet to place in the trie.
         let (mut classes, mut open, mut text) = (Vec::new(), Vec::new(), String::new());
-        for (token, bytes) in card.vocabulary.pieces() {
+        for (token, bytes) in card.tokenizer.pieces() {
             text.clear();
             let Some(rest) = Partial::default().push(bytes, &mut text) else { continue };
             let start = classes.len();
@@ -78,7 +78,7 @@ impl Trie {
                 });
             } else if depth > 1 {
                 let by_chance: f64 = text.chars().map(|character| log_shares[&character]).sum();
-                let surplus = (card.counts[token as usize] as f64 / characters).ln() - by_chance;
+                let surplus = (card.text.counts[token as usize] as f64 / characters).ln() - by_chance;
                 trie.surplus[token as usize] = surplus.max(0.0) as f32;
             }
         }

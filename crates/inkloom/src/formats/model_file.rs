@@ -128,12 +128,12 @@ pub(crate) fn restore(content: serde_json::Value, container: &Container) -> Resu
     let contradiction = || damaged("its settings contradict each other");
     let Content { card, mut fingerprints, fingerprint_span, sparse_fingerprints: sparse } =
         serde_json::from_value(content).map_err(damaged)?;
-    card.vocabulary.check_splittable()?;
+    card.tokenizer.vocabulary().map_or(Ok(()), |vocabulary| vocabulary.check_splittable())?;
     if !card.is_sound() {
         return Err(contradiction());
     }
     if let Some(span) = fingerprint_span {
-        let prose = card.layout == Layout::Text;
+        let prose = card.text.layout == Layout::Text;
         fingerprints = Some(Place::Inside(Fingerprints { spans: vec![span], sparse, prose, hashes: Vec::new() }));
     }
     let store = match fingerprints {

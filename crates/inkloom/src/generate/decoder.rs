@@ -3,53 +3,16 @@
 use inkloom_kernels::{Cpu, Format, Isa, ViewMut};
 
 use crate::Model;
-use crate::batch::{Batch, Input, Label};
-use crate::model::{ModelKind, Network};
-use crate::tokens::{EMPTY, Token};
+use crate::batch::Label;
+use crate::model::{Network, Sequence};
+use crate::tokens::Token;
 
 /// The tokens of a prompt that go through the network at once.
 const PREFILL_CHUNK: usize = 128;
 /// The most tokens that [`Decoder::follow`] predicts at once: few enough for their logits to stay in the cache.
 const FOLLOWED: usize = 48;
 /// A window model reads a whole window for each prediction, and one call reads about this many tokens.
-const FOLLOWED_IN_WINDOWS: usize = 512;
-
-/// One text being read or written. It owns its state, so it can join, leave or fork (by cloning) at any step.
-#[derive(Clone, Debug)]
-pub(crate) struct Sequence {
-    label: Label,
-    /// Those that the model has yet to read.
-    unread: std::collections::VecDeque<Token>,
-    state: State,
-}
-
-/// What a network keeps of the tokens that it has read.
-#[derive(Clone, Debug)]
-enum State {
-    /// Empty before the first step.
-    Recurrent(Vec<f32>),
-    Window {
-        last: Vec<Token>,
-        following: Vec<Token>,
-    },
-}
-
-impl Sequence {
-    pub fn label(&self) -> Label {
-        self.label
-    }
-
-    pub fn push(&mut self, token: Token) {
-        self.unread.push_back(token);
-    }
-
-    /// Tells `gru-conv` what comes after the next token.
-    pub fn set_following(&mut self, tokens: &[Token]) {
-        if let State::Window { following, .. } = &mut self.state {
-            tokens.clone_into(following);
-        }
-    }
-}
+const FOLLOWED_READS: usize = 512;
 
 /// The model's distribution of one sequence's next token.
 pub(crate) struct Prediction<'a> {
@@ -93,23 +56,15 @@ pub(crate) struct Decoder {
     cpu: Cpu,
     format: Format,
     network: Network,
-    batch: Batch,
     spare: Vec<f32>,
 }
 
 impl Decoder {
     /// With `narrow`, it uses int8 weights if the model was measured to bear them.
     pub fn new(model: &Model, cpu: &Cpu, narrow: bool) -> Self {
-        let format = if narrow && model.card().int8 { Format::Int8 } else { cpu.format() };
+        let format = if narrow && model.card().log.int8 { Format::Int8 } else { cpu.format() };
         let cpu = if format == Format::Int8 { cpu.in_f32() } else { cpu.clone() };
-        Self {
-            model: model.clone(),
-            cpu,
-            format,
-            network: model.card().network().0,
-            batch: Batch::default(),
-            spare: Vec::new(),
-        }
+        Self { model: model.clone(), cpu, format, network: model.card().network().0, spare: Vec::new() }
     }
 
     pub fn model(&self) -> &Model {
@@ -121,17 +76,8 @@ impl Decoder {
     }
 
     /// A sequence that has yet to read `prompt`.
-    pub fn start(&self, label: Label, prompt: &[Token]) -> Sequence {
-        let architecture = self.model.card().architecture;
-        if architecture.kind.is_windowed() {
-            let last = prompt[prompt.len().saturating_sub(architecture.window)..].to_vec();
-            return Sequence {
-                label,
-                unread: Default::default(),
-                state: State::Window { last, following: Vec::new() },
-            };
-        }
-        Sequence { label, unread: [&[EMPTY], prompt].concat().into(), state: State::Recurrent(Vec::new()) }
+    pub fn start(&mut self, label: Label, prompt: &[Token]) -> Sequence {
+        self.network.start(label, prompt)
     }
 
     /// The tokens that take a few milliseconds to read.
@@ -141,101 +87,35 @@ impl Decoder {
 
     /// Reads a sequence's tokens but the last, as far as `budget` goes. Returns whether that was all of them.
     pub fn prefill(&mut self, sequence: &mut Sequence, budget: &mut usize) -> bool {
-        while matches!(sequence.state, State::Recurrent(_)) && sequence.unread.len() > 1 {
-            if *budget == 0 {
-                return false;
-            }
-            let steps = PREFILL_CHUNK.min(sequence.unread.len() - 1);
-            self.read(&mut [sequence], steps);
-            *budget = budget.saturating_sub(steps);
+        while sequence.backlog() > 0 && *budget > 0 {
+            let count = PREFILL_CHUNK.min(sequence.backlog());
+            self.network.read(self.model.pass(&self.cpu, self.format), &mut [sequence], count, false);
+            *budget = budget.saturating_sub(count);
         }
-        true
+        sequence.backlog() == 0
     }
 
     /// Predicts each sequence's next token. A sequence's result does not depend on the others.
     pub fn step(&mut self, sequences: &mut [&mut Sequence]) -> Predictions<'_> {
-        let architecture = self.model.card().architecture;
-        if architecture.kind.is_windowed() {
-            self.batch.reset_windows(sequences.len(), architecture.window);
-            for (index, sequence) in sequences.iter_mut().enumerate() {
-                let State::Window { last, following } = &mut sequence.state else { unreachable!() };
-                for token in sequence.unread.drain(..) {
-                    last.push(token);
-                    if last.len() > architecture.window {
-                        let left = last.remove(0);
-                        // The classic procedure: the token that leaves the window takes a place in the following text.
-                        if !following.is_empty() {
-                            following.remove(0);
-                            following.push(left);
-                        }
-                    }
-                }
-                self.batch.set_window(index, last, sequence.label);
-                if architecture.kind == ModelKind::GruConv {
-                    self.batch.set_following(index, following);
-                }
-            }
-            self.network.forward(self.model.pass(&self.cpu, self.format), &self.batch);
-        } else {
-            sequences.iter_mut().for_each(|sequence| _ = self.prefill(sequence, &mut { usize::MAX }));
-            self.read(sequences, 1);
+        for sequence in sequences.iter_mut() {
+            self.prefill(sequence, &mut { usize::MAX });
         }
-        self.predictions()
+        self.predict(sequences, 1)
     }
 
     /// Predicts some of `tokens` from the first on, each after those before it. The sequence then holds those too.
     pub fn follow(&mut self, sequence: &mut Sequence, tokens: &[Token]) -> Predictions<'_> {
-        let architecture = self.model.card().architecture;
-        if architecture.kind.is_windowed() {
-            let before = |&token: &Token| {
-                let before = sequence.clone();
-                sequence.push(token);
-                before
-            };
-            let count = (FOLLOWED_IN_WINDOWS / architecture.window).clamp(1, FOLLOWED);
-            let mut sequences: Vec<Sequence> = tokens.iter().take(count).map(before).collect();
-            return self.step(&mut sequences.iter_mut().collect::<Vec<_>>());
-        }
         self.prefill(sequence, &mut { usize::MAX });
-        let tokens = &tokens[..tokens.len().min(FOLLOWED)];
-        sequence.unread.extend(tokens);
-        self.read(&mut [sequence], tokens.len());
-        self.predictions()
+        let architecture = self.model.card().architecture;
+        let reads_each = if architecture.objective().rereads() { architecture.sizes().window } else { 1 };
+        let count = (FOLLOWED_READS / reads_each).clamp(1, FOLLOWED).min(tokens.len());
+        tokens[..count].iter().for_each(|&token| sequence.push(token));
+        self.predict(&mut [sequence], count)
     }
 
-    fn predictions(&mut self) -> Predictions<'_> {
-        let logits = self.network.logits(self.model.pass(&self.cpu, self.format));
-        Predictions { logits, taken: 0, isa: self.cpu.isa(), spare: &mut self.spare }
-    }
-
-    /// Takes `steps` tokens of each sequence into its state.
-    fn read(&mut self, sequences: &mut [&mut Sequence], steps: usize) {
-        let count = sequences.len();
-        let width = self.network.carried().map(|layer| layer.state_width()).sum();
-        self.batch.reset(count, steps);
-        for (index, sequence) in sequences.iter_mut().enumerate() {
-            let State::Recurrent(state) = &mut sequence.state else { unreachable!() };
-            self.batch.fresh[index] = state.is_empty();
-            state.resize(width, 0.0);
-            for (step, token) in sequence.unread.drain(..steps).enumerate() {
-                self.batch.inputs[step * count + index] = Input { token, label: sequence.label };
-            }
-        }
-        self.exchange_states(sequences, |own, network| network.copy_from_slice(own));
-        self.network.forward(self.model.pass(&self.cpu, self.format), &self.batch);
-        self.exchange_states(sequences, |own, network| own.copy_from_slice(network));
-    }
-
-    fn exchange_states(&mut self, sequences: &mut [&mut Sequence], copy: impl Fn(&mut [f32], &mut [f32])) {
-        let mut offset = 0;
-        for layer in self.network.carried() {
-            let mut states = layer.resize_state(sequences.len());
-            let width = states.width();
-            for (index, sequence) in sequences.iter_mut().enumerate() {
-                let State::Recurrent(state) = &mut sequence.state else { unreachable!() };
-                copy(&mut state[offset..offset + width], states.values_mut(index));
-            }
-            offset += width;
-        }
+    fn predict(&mut self, sequences: &mut [&mut Sequence], count: usize) -> Predictions<'_> {
+        let pass = self.model.pass(&self.cpu, self.format);
+        self.network.read(pass, sequences, count, true);
+        Predictions { logits: self.network.logits(pass), taken: 0, isa: self.cpu.isa(), spare: &mut self.spare }
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::decoder::{Decoder, Sequence};
+use super::decoder::Decoder;
 use super::prompt::Encoder;
 use super::sample::Sample;
-use crate::batch::FOLLOWING;
+use crate::batch::{FOLLOWING, Objective};
 use crate::constrain::Finish;
 use crate::corpus::{Layout, normalize};
-use crate::model::ModelKind;
-use crate::tokens::{END, RESERVED, Token};
+use crate::model::Sequence;
+use crate::tokens::Token;
 use crate::{ComputeOptions, Error, Model, Precision, Result, limits, message};
 
 const BEAM: usize = 192;
@@ -21,6 +21,7 @@ const HOPELESS: f32 = 12.0;
 const REACH: usize = 12;
 const NARROW_BEAM: usize = 8;
 
+/// The options of [`Model::fill`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
@@ -34,12 +35,14 @@ pub struct FillOptions {
     /// Read the text under this label
     #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
+    /// Threads and precision.
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
 }
 
 impl FillOptions {
+    /// The character that marks a blank.
     pub fn blank(&self) -> char {
         self.blank.unwrap_or('_')
     }
@@ -65,12 +68,13 @@ struct Filler<'a> {
 impl Filler<'_> {
     /// The tokens that fit at `position`, with their lengths.
     fn fitting(&self, position: usize) -> Vec<(Token, usize)> {
-        let fits = |(token, spelling): (usize, &String)| {
+        let fits = |(token, bytes): (Token, &[u8])| {
+            let spelling = str::from_utf8(bytes).ok().filter(|spelling| !spelling.is_empty())?;
             let mut slots = self.template[position..].iter();
             let matches = |character| slots.next().is_some_and(|slot| slot.is_none_or(|known| known == character));
-            spelling.chars().all(matches).then(|| (token as Token, spelling.chars().count()))
+            spelling.chars().all(matches).then(|| (token, spelling.chars().count()))
         };
-        self.model.card().vocabulary.spellings().iter().enumerate().skip(RESERVED).filter_map(fits).collect()
+        self.model.card().tokenizer.pieces().filter_map(fits).collect()
     }
 
     /// The best ways to add one of `tokens` to a guess, as `(total nats, guess, token index)`.
@@ -92,7 +96,7 @@ impl Filler<'_> {
     }
 
     fn search(&mut self, start: Sequence) -> Vec<Guess> {
-        let vocabulary = &self.model.card().vocabulary;
+        let tokenizer = &self.model.card().tokenizer;
         // Guesses compete with those that have covered as many characters.
         let mut beams =
             BTreeMap::from([(0, vec![Guess { sequence: start, filling: String::new(), tokens: 0, nats: 0.0 }])]);
@@ -106,17 +110,18 @@ impl Filler<'_> {
             guesses.truncate(hopeful.min(if near_blank { BEAM } else { NARROW_BEAM }).max(2 * self.wanted));
 
             let mut following = Vec::new();
-            if self.model.card().architecture.kind == ModelKind::GruConv && self.template[position].is_none() {
+            if self.model.card().architecture.objective() == Objective::Infill && self.template[position].is_none() {
                 let known: String =
                     self.template[position + 1..].iter().take(FOLLOWING).map_while(|&slot| slot).collect();
-                vocabulary.encode(&known, &mut following);
+                tokenizer.encode(&known, &mut following);
             }
             guesses.iter_mut().for_each(|guess| guess.sequence.set_following(&following));
 
             let tokens = self.fitting(position);
             for (nats, index, which) in self.extend(&mut guesses, &tokens) {
                 let ((token, len), mut guess) = (tokens[which], guesses[index].clone());
-                let slots = vocabulary.spelling(token).chars().zip(&self.template[position..]);
+                let spelling = tokenizer.spelling(token);
+                let slots = spelling.chars().zip(&self.template[position..]);
                 guess.filling.extend(slots.filter(|(_, slot)| slot.is_none()).map(|(character, _)| character));
                 guess.sequence.push(token);
                 (guess.nats, guess.tokens) = (nats, guess.tokens + 1);
@@ -148,10 +153,10 @@ impl Model {
         let mut filler = Filler { model: self, decoder, template, wanted: options.n.unwrap_or(1) };
         let start = filler.decoder.start(card.label(options.label.as_deref())?, &opening);
         let mut guesses = cpu.run(|| filler.search(start));
-        let is_item = card.layout != Layout::Text;
+        let is_item = card.text.layout != Layout::Text;
         if is_item && !guesses.is_empty() {
             guesses.iter_mut().for_each(|guess| guess.sequence.set_following(&[]));
-            let ends = filler.extend(&mut guesses, &[(END, 1)]);
+            let ends = filler.extend(&mut guesses, &[(card.tokenizer.end(), 1)]);
             let ended = |(nats, index, _): (_, usize, _)| Guess {
                 nats,
                 tokens: guesses[index].tokens + 1,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::decoder::{Decoder, Sequence};
+use super::decoder::Decoder;
 use super::request::Request;
 use super::sample::{Event, Sample};
 use super::sampler::Sampling;
 use super::search::{Outcome, Search, Slot};
 use crate::batch::Label;
 use crate::corpus::normalize;
+use crate::model::Sequence;
 use crate::tokens::item_hash;
 use crate::{Error, Message, message};
 

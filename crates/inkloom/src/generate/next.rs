@@ -4,16 +4,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::decoder::{Decoder, Sequence};
+use super::decoder::Decoder;
 use super::options::{check_temperatures, one_or_many};
 use super::prompt::Encoder;
 use super::sampler::{Sampler, Sampling, top_tokens};
+use crate::model::Sequence;
 use crate::tokens::Token;
 use crate::{ComputeOptions, Model, Result, limits, message};
 
 const TEMPERATURES: [f64; 4] = [0.1, 0.4, 0.8, 1.5];
 const TOP: usize = 10;
 
+/// The options of [`Model::next`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
@@ -28,6 +30,7 @@ pub struct NextOptions {
     /// Read the prompt under this label
     #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub label: Option<String>,
+    /// Threads and precision.
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,
@@ -86,11 +89,11 @@ impl Predictor {
         let (mut tokens, prompt) = encoder.opening_of(prompt)?;
         // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
         let (before, mut healed) = encoder.prompt(prompt)?;
-        if healed != " " && card.vocabulary.spellings().contains(&healed) {
+        if healed != " " && card.tokenizer.pieces().any(|(_, bytes)| bytes == healed.as_bytes()) {
             healed.clear();
         }
         tokens.extend(if healed.is_empty() { encoder.tokens(prompt)? } else { before });
-        let decoder = Decoder::new(model, &cpu, false);
+        let mut decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
             sequence: decoder.start(card.label(options.label.as_deref())?, &tokens),
             decoder,
@@ -117,15 +120,15 @@ impl Predictor {
 
     fn predict(&mut self) -> Vec<Distribution> {
         let model = self.decoder.model().clone();
-        let vocabulary = &model.card().vocabulary;
+        let tokenizer = &model.card().tokenizer;
         let mut predictions = self.decoder.step(&mut [&mut self.sequence]);
         let logits = predictions.take_next().logits;
-        vocabulary.restrict(logits, &self.healed, Default::default());
+        tokenizer.restrict(logits, &self.healed, Default::default());
         let likeliest = top_tokens(logits, self.top);
         let at = |&temperature: &f64| {
             self.sampler.weigh(logits, &Sampling::at(temperature));
             let entry = |&token: &Token| NextToken {
-                token: (token != vocabulary.end()).then(|| vocabulary.spelling(token).into()),
+                token: (token != tokenizer.end()).then(|| tokenizer.spelling(token).into()),
                 probability: self.sampler.probability(token),
             };
             Distribution { temperature, next: likeliest.iter().map(entry).collect() }

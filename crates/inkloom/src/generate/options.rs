@@ -7,8 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::limits::{self, check, parse_count};
 use crate::{ComputeOptions, Error, Message, Result, message};
 
+/// Above it a small model misspells, and well below it repeats itself.
 pub const DEFAULT_TEMPERATURE: f64 = 0.7;
 
+/// The options of [`Model::generate`](crate::Model::generate) and its kin.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
@@ -108,6 +110,7 @@ pub struct GenerateOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Constraints"))]
     pub after: Option<String>,
 
+    /// Threads and precision.
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub compute: ComputeOptions,

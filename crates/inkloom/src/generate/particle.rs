@@ -3,11 +3,12 @@
 use inkloom_kernels::Isa;
 use rand::rngs::ChaCha8Rng;
 
-use super::decoder::{Prediction, Sequence};
+use super::decoder::Prediction;
 use super::penalties::Uses;
 use super::request::Request;
 use super::sampler::{FORBIDDEN, Sampler, Sampling, likeliest};
 use crate::constrain::{Draft, Mask};
+use crate::model::Sequence;
 use crate::tokens::Token;
 
 /// The probability below which a model is taken not to want an end.
@@ -91,7 +92,7 @@ impl Particle {
         scratch: &mut Scratch,
         children: &mut Vec<Self>,
     ) {
-        let end = request.model.card().vocabulary.end();
+        let end = request.model.card().tokenizer.end();
         if attempt.ends_naturally && prediction.loss(end) > -LEAST_LIKELY_END.ln() {
             prediction.logits[end as usize] = FORBIDDEN;
         }

@@ -2,7 +2,7 @@
 
 use crate::corpus::normalize;
 use crate::model::Card;
-use crate::tokens::{SEPARATOR, Token, TokenKind, split_words};
+use crate::tokens::Token;
 use crate::{Model, Result, limits};
 
 /// Encodes text for a model, and remembers the characters that it had to leave out.
@@ -18,7 +18,7 @@ impl<'a> Encoder<'a> {
 
     /// The form of `character` that the model knows.
     pub fn known(&mut self, character: char) -> Option<char> {
-        let known = self.card.vocabulary.nearest(character);
+        let known = self.card.tokenizer.nearest(character);
         if known.is_none() && !self.unknown.contains(&character) && self.unknown.len() < 100 {
             self.unknown.push(character);
         }
@@ -32,33 +32,29 @@ impl<'a> Encoder<'a> {
 
     pub fn tokens(&mut self, text: &str) -> Result<Vec<Token>> {
         let mut tokens = Vec::new();
-        self.card.vocabulary.encode(&self.known_text(text)?, &mut tokens);
+        self.card.tokenizer.encode(&self.known_text(text)?, &mut tokens);
         Ok(tokens)
     }
 
     /// What a model reads before it writes: for pairs the query and the separator, and otherwise nothing.
     pub fn opening(&mut self, query: &str) -> Result<Vec<Token>> {
-        let mut tokens = self.tokens(query.trim())?;
-        tokens.extend(self.card.layout.has_queries().then_some(SEPARATOR));
+        let (query, mut tokens) = (self.known_text(query.trim())?, Vec::new());
+        if self.card.text.layout.has_queries() {
+            self.card.tokenizer.encode_query(&query, &mut tokens);
+        }
         Ok(tokens)
     }
 
     /// For a model of pairs, `text` may hold a query before a tab. Returns the opening, and the text after the query.
     pub fn opening_of<'t>(&mut self, text: &'t str) -> Result<(Vec<Token>, &'t str)> {
-        let (query, rest) = text.split_once('\t').filter(|_| self.card.layout.has_queries()).unwrap_or(("", text));
+        let (query, rest) = text.split_once('\t').filter(|_| self.card.text.layout.has_queries()).unwrap_or(("", text));
         Ok((self.opening(query)?, rest))
     }
 
     /// The tokens of a prompt, less a last word that a longer one may complete, which is returned as text.
     pub fn prompt(&mut self, text: &str) -> Result<(Vec<Token>, String)> {
-        let (text, vocabulary) = (self.known_text(text)?, &self.card.vocabulary);
-        let mut last = "";
-        if vocabulary.kind() == TokenKind::Word {
-            split_words(&text, |word| last = word);
-        }
-        if !vocabulary.spellings().iter().any(|word| word.len() > last.len() && word.starts_with(last)) {
-            last = "";
-        }
+        let text = self.known_text(text)?;
+        let last = self.card.tokenizer.unfinished_end(&text);
         Ok((self.tokens(&text[..text.len() - last.len()])?, last.to_owned()))
     }
 }

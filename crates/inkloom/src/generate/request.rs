@@ -1,7 +1,6 @@
 //! A call for samples, checked and compiled once for all of them.
 
 use std::fmt;
-use std::sync::Arc;
 
 use rand::RngExt;
 
@@ -9,10 +8,9 @@ use super::options::{DEFAULT_TEMPERATURE, GenerateOptions};
 use super::penalties::Penalties;
 use super::prompt::Encoder;
 use super::sampler::Sampling;
-use crate::batch::{FOLLOWING, Label, NO_LABEL};
+use crate::batch::{FOLLOWING, Label, NO_LABEL, Objective};
 use crate::constrain::{Constraint, Demand};
 use crate::corpus::Layout;
-use crate::model::ModelKind;
 use crate::random::{Purpose, stream};
 use crate::tokens::Token;
 use crate::{Error, Model, Result, message};
@@ -64,9 +62,9 @@ impl Request {
 
     /// Answers to `query` that begin with `prompt`.
     pub fn reply_from(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
-        if !model.card().layout.has_queries() {
+        if !model.card().text.layout.has_queries() {
             let advice = message!("use `generate`, or train one with ", layout, " pairs or ", layout, " chat");
-            let learnt = model.card().layout;
+            let learnt = model.card().text.layout;
             return Err(Error::Usage(message!("this model learnt {learnt}, so it cannot reply; ", [advice])));
         }
         Self::with_query(model, query, prompt, options)
@@ -75,7 +73,7 @@ impl Request {
     fn with_query(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
         options.check()?;
         let card = model.card();
-        if options.after.is_some() && card.architecture.kind != ModelKind::GruConv {
+        if options.after.is_some() && card.architecture.objective() != Objective::Infill {
             let advice = message!("try ", ends_with, " or `fill`");
             return Err(Error::Usage(message!(after, " needs a model trained with ", model, " gru-conv; ", [advice])));
         }
@@ -87,9 +85,9 @@ impl Request {
         tokens.extend(prompt_tokens);
         let mut following = encoder.tokens(options.after.as_deref().unwrap_or(""))?;
         following.truncate(FOLLOWING);
-        let mut constraint = Constraint::new(&Arc::new(card.clone()), known, prompt, options)?;
+        let mut constraint = Constraint::new(model.shared_card(), known, prompt, options)?;
         if !constraint.heal(&healed) {
-            card.vocabulary.encode(&healed, &mut tokens);
+            card.tokenizer.encode(&healed, &mut tokens);
         }
 
         let plan = Plan {
@@ -109,7 +107,7 @@ impl Request {
                 Demand::Text => 64,
             },
             distinct: options.novel,
-            is_poem: options.is_verse() && card.layout != Layout::Text,
+            is_poem: options.is_verse() && card.text.layout != Layout::Text,
         };
         let prefix = Prefix { tokens, following, unknown: encoder.unknown };
         Ok(Self { model: model.clone(), prefix, plan, constraint })
@@ -153,7 +151,7 @@ impl Request {
     /// The label of each particle of a sample: the given one, or one drawn by its frequency, so that the search finds
     /// those that suit the constraints. At temperature 0, the commonest.
     pub(super) fn labels_for(&self, serial: u64, greedy: bool) -> Vec<Label> {
-        let labels = &self.model.card().labels;
+        let labels = &self.model.card().text.labels;
         if self.plan.label != NO_LABEL || labels.is_empty() {
             return vec![self.plan.label];
         }

@@ -7,6 +7,7 @@ use crate::constrain::Finish;
 
 /// One generated text.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Sample {
     /// With the prompt, as typed.
     pub text: String,

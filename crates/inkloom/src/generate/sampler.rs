@@ -1,4 +1,4 @@
-//! Drawing a token from logits, without sorting the vocabulary.
+//! Drawing a token from logits, without sorting the tokenizer.
 
 use inkloom_kernels::Isa;
 use rand::RngExt;

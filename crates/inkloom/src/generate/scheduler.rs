@@ -13,7 +13,7 @@ use super::particle::Scratch;
 use super::request::Request;
 use super::sample::Event;
 use super::search::Search;
-use crate::model::Architecture;
+use crate::model::Sizes;
 use crate::{ComputeOptions, Model, Precision, Result};
 
 /// The sequences that one thread steps together: their logits stay in its cache.
@@ -100,9 +100,10 @@ impl Scheduler {
             searches: Vec::new(),
         };
         let shards = std::iter::repeat_with(shard).take(compute.thread_count()).collect();
-        let Architecture { kind, hidden, embed, tie, .. } = model.card().architecture;
-        let output_weights = model.card().vocabulary.size() * embed.filter(|_| tie).unwrap_or(hidden);
-        let is_large = !kind.is_windowed() && output_weights > LARGE_OUTPUT;
+        let architecture = model.card().architecture;
+        let Sizes { hidden, embed, tie, .. } = architecture.sizes();
+        let output_weights = model.card().tokenizer.size() * embed.filter(|_| tie).unwrap_or(hidden);
+        let is_large = !architecture.objective().rereads() && output_weights > LARGE_OUTPUT;
         Ok(Self { compute: *compute, cpu, is_large, shards, jobs: BTreeMap::new(), submitted: 0 })
     }
 

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use rand::RngExt;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::decoder::{Predictions, Sequence};
+use super::decoder::Predictions;
 use super::particle::{Attempt, Particle, Scratch};
 use super::request::Request;
 use super::sample::Sample;
 use super::sampler::Sampling;
 use crate::corpus::{Layout, normalize};
+use crate::model::Sequence;
 use crate::random::{Purpose, stream};
 use crate::tokens::item_hash;
 
@@ -213,8 +214,8 @@ impl Search {
             finish: draft.finish.expect("a chosen particle has finished"),
             temperature: self.attempt.sampling.temperature,
             seed: request.plan.seed,
-            copied: request.model.copied(if card.layout == Layout::Text { &draft.text } else { &text }),
-            label: label.map(|index| card.labels[usize::from(index)].name.clone()),
+            copied: request.model.copied(if card.text.layout == Layout::Text { &draft.text } else { &text }),
+            label: label.map(|index| card.text.labels[usize::from(index)].name.clone()),
             text,
         }
     }

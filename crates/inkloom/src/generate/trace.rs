@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::decoder::{Decoder, Sequence};
+use super::decoder::Decoder;
 use super::prompt::Encoder;
 use super::sampler::{Sampler, Sampling};
 use crate::corpus::normalize;
+use crate::model::Sequence;
 use crate::tokens::Token;
 use crate::{ComputeOptions, Model, Result};
 
@@ -37,7 +38,7 @@ impl Tracer {
         let cpu = compute.serial()?;
         let mut encoder = Encoder::new(model.card());
         let (opening, text) = encoder.opening_of(text)?;
-        let decoder = Decoder::new(model, &cpu, false);
+        let mut decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
             sequence: decoder.start(model.card().label(label)?, &opening),
             decoder,
@@ -56,7 +57,7 @@ impl Tracer {
             let mut predictions = self.decoder.follow(&mut self.sequence, rest);
             for &token in &rest[..predictions.len()] {
                 let logits = predictions.take_next().logits;
-                model.card().vocabulary.restrict(logits, "", Default::default());
+                model.card().tokenizer.restrict(logits, "", Default::default());
                 self.sampler.weigh(logits, &Sampling::at(1.0));
                 self.probabilities.push(self.sampler.probability(token));
             }
@@ -66,15 +67,15 @@ impl Tracer {
 
     /// Shares out the characters of the text among its tokens.
     fn as_typed(&self) -> Vec<TracedToken> {
-        let vocabulary = &self.decoder.model().card().vocabulary;
-        let is_known = |character: &char| vocabulary.nearest(*character).is_some();
+        let tokenizer = &self.decoder.model().card().tokenizer;
+        let is_known = |character: &char| tokenizer.nearest(*character).is_some();
         let unread = |character: char| TracedToken { token: character.into(), probability: None };
         let mut typed = self.text.chars().peekable();
         let mut traced = Vec::new();
         for (&token, &probability) in self.tokens.iter().zip(&self.probabilities) {
             traced.extend(std::iter::from_fn(|| typed.next_if(|character| !is_known(character))).map(unread));
             let mut spelling = String::new();
-            let mut owed = vocabulary.spelling(token).chars().count();
+            let mut owed = tokenizer.spelling(token).chars().count();
             while let Some(character) = typed.next_if(|_| owed > 0) {
                 owed -= usize::from(is_known(&character));
                 spelling.push(character);

@@ -1,7 +1,7 @@
 use inkloom_kernels::{Buffer, Lookup, Matrix, ViewMut, Write};
 use rustc_hash::FxHashMap;
 
-use super::{Pass, Source, TensorId, zeroed};
+use super::{LayerInput, Pass, TensorId, zeroed};
 use crate::batch::Input;
 
 /// Outside training, the rows kept from pass to pass before starting over.
@@ -28,7 +28,7 @@ impl Embedding {
         Self { table, labels, dropout_site, row_of, distinct, known: 0, index, rows, d_rows }
     }
 
-    pub fn forward(&mut self, pass: Pass, inputs: &[Input]) -> Source<'_> {
+    pub fn forward(&mut self, pass: Pass, inputs: &[Input]) -> LayerInput<'_> {
         if pass.dropout.is_some() || self.distinct.len() > KEPT_ROWS {
             self.row_of.clear();
             self.distinct.clear();
@@ -44,20 +44,25 @@ impl Embedding {
 
         let (new, all) = (&self.distinct[self.known..], self.distinct.len());
         let mut rows = self.rows.resize(all, self.table.region.width, pass.cpu.element()).row_range(self.known..all);
-        pass.cpu.gather(pass.values.view(self.table.region), |n| new[n].token.into(), rows.reborrow(), Write::Set);
+        pass.cpu.gather(
+            pass.parameters.view(self.table.region),
+            |n| new[n].token as usize,
+            rows.reborrow(),
+            Write::Set,
+        );
         if let Some(labels) = self.labels {
-            pass.cpu.gather(pass.values.view(labels.region), |n| new[n].label.into(), rows.reborrow(), Write::Add);
+            pass.cpu.gather(pass.parameters.view(labels.region), |n| new[n].label.into(), rows.reborrow(), Write::Add);
         }
         if let Some(site) = self.dropout_site {
             pass.drop_out(rows, site, |row| new[row].place());
         }
-        Source::Tokens { lookup: Lookup { table: self.rows.view(), index: &self.index }, known: self.known }
+        LayerInput::Tokens { lookup: Lookup { table: self.rows.view(), index: &self.index }, known: self.known }
     }
 
     /// The last output, and zeros for the next layer to add its gradient to.
-    pub fn output_and_gradient(&mut self, pass: Pass) -> (Source<'_>, ViewMut<'_>) {
+    pub fn output_and_gradient(&mut self, pass: Pass) -> (LayerInput<'_>, ViewMut<'_>) {
         let table = self.rows.view();
-        let source = Source::Tokens { lookup: Lookup { table, index: &self.index }, known: self.known };
+        let source = LayerInput::Tokens { lookup: Lookup { table, index: &self.index }, known: self.known };
         (source, zeroed(pass.cpu, &mut self.d_rows, table.rows(), table.width()))
     }
 
@@ -66,7 +71,7 @@ impl Embedding {
             pass.drop_out(self.d_rows.view_mut(), site, |row| self.distinct[row].place());
         }
         let (d_rows, distinct) = (self.d_rows.view(), &self.distinct);
-        pass.cpu.scatter(d_rows, |n| distinct[n].token.into(), gradients.view_mut(self.table.region));
+        pass.cpu.scatter(d_rows, |n| distinct[n].token as usize, gradients.view_mut(self.table.region));
         if let Some(labels) = self.labels {
             pass.cpu.scatter(d_rows, |n| distinct[n].label.into(), gradients.view_mut(labels.region));
         }

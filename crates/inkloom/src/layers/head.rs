@@ -1,6 +1,6 @@
 use inkloom_kernels::{Buffer, Classifier, Element, LANES, Matrix, View, ViewMut, Write};
 
-use super::{Dense, Pass};
+use super::{Linear, Pass};
 
 /// The logit gradients kept at once, in bytes: few enough to stay in the last cache.
 const CHUNK_BYTES: usize = 8 << 20;
@@ -9,8 +9,8 @@ const CHUNK_BYTES: usize = 8 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
     /// Brings `x` to the width of a tied embedding.
-    projection: Option<Dense>,
-    output: Dense,
+    projection: Option<Linear>,
+    output: Linear,
     classes: usize,
     projected: Matrix,
     d_projected: Matrix,
@@ -19,12 +19,12 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    pub fn new(projection: Option<Dense>, output: Dense, classes: usize) -> Self {
+    pub fn new(projection: Option<Linear>, output: Linear, classes: usize) -> Self {
         let (projected, d_projected, logits, losses) = Default::default();
         Self { projection, output, classes, projected, d_projected, logits, losses }
     }
 
-    fn project<'a>(projection: Option<Dense>, pass: Pass, x: View<'a>, projected: &'a mut Matrix) -> View<'a> {
+    fn project<'a>(projection: Option<Linear>, pass: Pass, x: View<'a>, projected: &'a mut Matrix) -> View<'a> {
         let Some(projection) = projection else { return x };
         projection.forward(pass, x, projected.resize(x.rows(), projection.outputs(), pass.cpu.element()));
         projected.view()
@@ -48,7 +48,7 @@ impl Head {
         mut backward: Option<(&mut Buffer, ViewMut, f32)>,
     ) -> impl Iterator<Item = f32> + use<'_> {
         let (rows, outputs) = (targets.len(), self.output.outputs());
-        let bias = pass.values.view(self.output.bias.expect("an output bias").region);
+        let bias = pass.parameters.view(self.output.bias.expect("an output bias").region);
         let layer = Classifier { weights: pass.packs.forward(self.output.weight), bias, classes: self.classes };
         let (width, scale) = backward.as_ref().map_or((0, 0.0), |&(_, _, scale)| (outputs, scale));
         self.losses.resize(rows, LANES, Element::F32);

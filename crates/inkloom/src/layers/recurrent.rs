@@ -1,6 +1,6 @@
 use inkloom_kernels::{Buffer, Cell, Element, Lookup, Matrix, Sequence, Tape, View, ViewMut, Write, padded};
 
-use super::{Axis, Dense, Pass, Role, Source, Tensors, zeroed};
+use super::{Axis, LayerInput, Linear, Pass, Role, Tensors, zeroed};
 
 /// One direction of one LSTM or GRU layer: `gates = input(x) + recurrent(h)`, then the [`Cell`]'s equations.
 ///
@@ -9,8 +9,8 @@ use super::{Axis, Dense, Pass, Role, Source, Tensors, zeroed};
 #[derive(Clone, Debug)]
 pub(crate) struct Recurrent {
     /// `None` for one-hot input, whose embedding already holds the gates.
-    input: Option<Dense>,
-    recurrent: Dense,
+    input: Option<Linear>,
+    recurrent: Linear,
     reversed: bool,
     state_width: usize,
     /// `[batch, state_width]`, carried from pass to pass.
@@ -32,11 +32,11 @@ impl Recurrent {
     ) -> Self {
         let name = |part: &str| format!("rnn.{part}_l{layer}{}", if reversed { "_reverse" } else { "" });
         let gates = Axis::of(cell.gates(), hidden);
-        let input = inputs.map(|inputs| Dense {
+        let input = inputs.map(|inputs| Linear {
             weight: tensors.matrix(name("weight_ih"), Role::Hidden, &gates, inputs),
             bias: (cell == Cell::Gru).then(|| tensors.vector(name("bias_ih"), Role::Bias, &gates)),
         });
-        let recurrent = Dense {
+        let recurrent = Linear {
             weight: tensors.matrix(name("weight_hh"), Role::Recurrent, &gates, &Axis::of(1, hidden)),
             bias: Some(tensors.vector(
                 name("bias_hh"),
@@ -62,21 +62,21 @@ impl Recurrent {
     }
 
     /// `y` has a row for each position, or for each batch row's last state.
-    pub fn forward(&mut self, pass: Pass, sequence: Sequence, x: Source, y: ViewMut) {
+    pub fn forward(&mut self, pass: Pass, sequence: Sequence, x: LayerInput, y: ViewMut) {
         let gates = self.tape.start(pass.cpu, sequence.fresh.len());
         let lookup = match (x, &self.input) {
-            (Source::Tokens { lookup, .. }, None) => Some(lookup),
-            (Source::Tokens { lookup, .. }, Some(input)) => {
+            (LayerInput::Tokens { lookup, .. }, None) => Some(lookup),
+            (LayerInput::Tokens { lookup, .. }, Some(input)) => {
                 x.project(pass, input, &mut self.projected);
                 Some(Lookup { table: self.projected.view(), ..lookup })
             }
-            (Source::Rows(x), input) => {
+            (LayerInput::Rows(x), input) => {
                 input.expect("only tokens are one-hot").forward(pass, x, gates);
                 None
             }
         };
         let weights = pass.packs.forward(self.recurrent.weight);
-        let bias = pass.values.view(self.recurrent.bias.expect("a recurrent bias").region);
+        let bias = pass.parameters.view(self.recurrent.bias.expect("a recurrent bias").region);
         let state = self.state.resize(sequence.batch, self.state_width, Element::F32);
         pass.cpu.recur(
             Sequence { reversed: self.reversed, ..sequence },
@@ -95,7 +95,7 @@ impl Recurrent {
         pass: Pass,
         gradients: &mut Buffer,
         sequence: Sequence,
-        x: Source,
+        x: LayerInput,
         d_y: View,
         d_x: ViewMut,
     ) {
@@ -106,12 +106,12 @@ impl Recurrent {
         let d_gates = self.tape.d_input_gates();
         match (x, &self.input) {
             (_, None) => pass.cpu.scatter(d_gates, |position| x.row_at(position), d_x),
-            (Source::Tokens { .. }, Some(input)) => {
+            (LayerInput::Tokens { .. }, Some(input)) => {
                 let d_projected = zeroed(pass.cpu, &mut self.d_projected, d_x.rows(), d_gates.width());
                 pass.cpu.scatter(d_gates, |position| x.row_at(position), d_projected);
                 input.backward(pass, gradients, x.rows(), self.d_projected.view(), d_x, Write::Add);
             }
-            (Source::Rows(x), Some(input)) => input.backward(pass, gradients, x, d_gates, d_x, Write::Add),
+            (LayerInput::Rows(x), Some(input)) => input.backward(pass, gradients, x, d_gates, d_x, Write::Add),
         }
     }
 }

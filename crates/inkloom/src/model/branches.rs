@@ -2,9 +2,9 @@
 
 use inkloom_kernels::{Buffer, Element, Matrix, Sequence, View, ViewMut};
 
-use super::{Architecture, ModelKind};
+use super::architecture::{Architecture, ModelKind, Sizes};
 use crate::batch::{Batch, Input};
-use crate::layers::{Axis, Conv, Embedding, Pass, Recurrent, Role, Source, Tensors, zeroed};
+use crate::layers::{Axis, Conv, Embedding, Head, LayerInput, Linear, Pass, Readout, Recurrent, Role, Tensors, zeroed};
 
 /// An embedding, then recurrent layers of one or two directions, with dropout between them.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub(super) struct RecurrentBranch {
 impl RecurrentBranch {
     /// Also returns the layout of its output.
     pub fn new(tensors: &mut Tensors, architecture: &Architecture, tokens: &Axis, labels: usize) -> (Self, Axis) {
-        let Architecture { kind, layers: depth, hidden, embed, tie, .. } = *architecture;
+        let (kind, Sizes { layers: depth, hidden, embed, tie, .. }) = (architecture.kind(), architecture.sizes());
         let (role, columns) = match embed {
             None => (Role::OneHot, Axis::of(kind.cell().gates(), hidden)),
             Some(embed) => (if tie { Role::TiedEmbedding } else { Role::Embedding }, Axis::of(1, embed)),
@@ -42,12 +42,26 @@ impl RecurrentBranch {
         (Self { embedding, layers, d_between: between.clone(), between }, inputs.expect("at least one layer"))
     }
 
+    /// The output layer for `features`, which may be tied to its embedding.
+    pub fn readout(&self, tensors: &mut Tensors, sizes: Sizes, tokens: &Axis, features: &Axis) -> Readout {
+        let projection = sizes.embed.filter(|&embed| sizes.tie && features.0 != [embed]).map(|embed| Linear {
+            weight: tensors.matrix("projection.weight".into(), Role::Hidden, &Axis::of(1, embed), features),
+            bias: None,
+        });
+        let weight = match sizes.tie {
+            true => self.embedding.table,
+            false => tensors.matrix("head.weight".into(), Role::Output, tokens, features),
+        };
+        let output = Linear { weight, bias: Some(tensors.vector("head.bias".into(), Role::OutputBias, tokens)) };
+        Readout::new(Head::new(projection, output, tokens.0[0]), features.padded())
+    }
+
     fn sequence(batch: &Batch) -> Sequence<'_> {
         Sequence { batch: batch.rows, fresh: &batch.fresh, reversed: false }
     }
 
     pub fn forward(&mut self, pass: Pass, batch: &Batch, features: ViewMut) {
-        let run = |directions: &mut [Recurrent], x: Source, mut y: ViewMut| {
+        let run = |directions: &mut [Recurrent], x: LayerInput, mut y: ViewMut| {
             for (index, direction) in directions.iter_mut().enumerate() {
                 let width = direction.width();
                 direction.forward(
@@ -64,13 +78,13 @@ impl RecurrentBranch {
             let width = directions.iter().map(Recurrent::width).sum();
             run(directions, x, y.resize(batch.inputs.len(), width, pass.cpu.element()));
             pass.drop_out(y.view_mut(), layer + 1, |row| batch.place(row));
-            x = Source::Rows(y.view());
+            x = LayerInput::Rows(y.view());
         }
         run(last, x, features);
     }
 
     pub fn backward(&mut self, pass: Pass, gradients: &mut Buffer, batch: &Batch, d_features: View) {
-        let mut run = |directions: &mut [Recurrent], x: Source, d_y: View, mut d_x: ViewMut| {
+        let mut run = |directions: &mut [Recurrent], x: LayerInput, d_y: View, mut d_x: ViewMut| {
             for (index, direction) in directions.iter_mut().enumerate() {
                 let d_y = d_y.columns(index * direction.width()..(index + 1) * direction.width());
                 direction.backward(pass, gradients, Self::sequence(batch), x, d_y, d_x.reborrow());
@@ -82,7 +96,7 @@ impl RecurrentBranch {
             later.iter_mut().zip(&self.between).zip(&mut self.d_between).enumerate().rev()
         {
             let x = x.view();
-            run(directions, Source::Rows(x), d_y, zeroed(pass.cpu, d_x, x.rows(), x.width()));
+            run(directions, LayerInput::Rows(x), d_y, zeroed(pass.cpu, d_x, x.rows(), x.width()));
             pass.drop_out(d_x.view_mut(), layer + 1, |row| batch.place(row));
             d_y = d_x.view();
         }
@@ -123,13 +137,13 @@ impl ConvBranch {
         let mut pooled = self.pooled.resize(pooled_steps * batch, self.first.width(), pass.cpu.element());
         self.first.forward(pass, batch, steps, 2, self.embedding.forward(pass, inputs), pooled.reborrow());
         let all = self.second.steps_from(pooled_steps);
-        self.second.forward(pass, batch, pooled_steps, all, Source::Rows(pooled.view()), features);
+        self.second.forward(pass, batch, pooled_steps, all, LayerInput::Rows(pooled.view()), features);
     }
 
     pub fn backward(&mut self, pass: Pass, gradients: &mut Buffer, d_features: View) {
         let (batch, pooled) = (d_features.rows(), self.pooled.view());
         let mut d_pooled = self.d_pooled.resize(pooled.rows(), pooled.width(), Element::F32);
-        self.second.backward(pass, gradients, batch, Source::Rows(pooled), d_features, d_pooled.reborrow());
+        self.second.backward(pass, gradients, batch, LayerInput::Rows(pooled), d_features, d_pooled.reborrow());
         let (x, d_x) = self.embedding.output_and_gradient(pass);
         self.first.backward(pass, gradients, batch, x, d_pooled.view(), d_x);
         self.embedding.backward(pass, gradients);

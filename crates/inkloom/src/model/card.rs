@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Network};
+use super::architecture::Architecture;
+use super::network::Network;
 use crate::batch::{Label, NO_LABEL};
 use crate::corpus::{Layout, normalize};
 use crate::layers::Tensors;
-use crate::tokens::{END, Vocabulary};
+use crate::tokens::Tokenizer;
 use crate::{Error, Result, limits, message};
 
+/// A label, and how common it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LabelCount {
+    /// As the training text spelled it.
     pub name: String,
     /// The training items that have it.
     pub items: u64,
@@ -21,28 +24,39 @@ pub struct LabelCount {
 /// A point of the loss curve, in nats per character.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CurvePoint {
+    /// Updates so far.
     pub step: u64,
     /// Predicted in training so far.
     pub tokens: u64,
     /// The mean since the point before.
     pub train_loss: f64,
+    /// On the held-out text, if there is any.
     pub valid_loss: Option<f64>,
 }
 
+/// What generation needs to know about the training text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Card {
-    pub architecture: Architecture,
+#[non_exhaustive]
+pub struct TextProfile {
+    /// How it was divided into items.
     pub layout: Layout,
-    pub vocabulary: Vocabulary,
     /// How often each token was a target.
     pub counts: Vec<u64>,
+    /// In the order of their ids, which count from 1.
     pub labels: Vec<LabelCount>,
     /// The characters in the longest item.
     pub longest_item: usize,
     /// What separates paragraphs of prose.
     pub paragraph_break: String,
+}
+
+/// How a model was trained.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TrainingLog {
     /// The flags that repeat the run, after the base names of its inputs.
     pub command: String,
+    /// The loss curve.
     pub history: Vec<CurvePoint>,
     /// False for a model saved when its run was interrupted.
     pub finished: bool,
@@ -50,43 +64,67 @@ pub struct Card {
     pub int8: bool,
 }
 
+/// All that a model knows besides its weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Card {
+    /// The network.
+    pub architecture: Architecture,
+    /// Its tokens.
+    #[serde(rename = "vocabulary")]
+    pub tokenizer: Tokenizer,
+    /// What it learnt from.
+    #[serde(flatten)]
+    pub text: TextProfile,
+    /// How it learnt.
+    #[serde(flatten)]
+    pub log: TrainingLog,
+}
+
 impl Card {
     pub(crate) fn network(&self) -> (Network, Tensors) {
-        Network::new(&self.architecture, self.vocabulary.size(), self.labels.len())
+        Network::new(&self.architecture, self.tokenizer.size(), self.text.labels.len())
     }
 
     /// The share of the training text that each character of the vocabulary makes up, and the share of ends.
     pub(crate) fn character_shares(&self) -> (BTreeMap<char, f64>, f64) {
         let mut shares = BTreeMap::new();
-        for (spelling, &count) in self.vocabulary.spellings().iter().zip(&self.counts) {
-            spelling.chars().for_each(|character| *shares.entry(character).or_insert(0.5) += count as f64);
+        for ((_, bytes), &count) in self.tokenizer.pieces().zip(&self.text.counts) {
+            for character in bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
+                *shares.entry(character).or_insert(0.5) += count as f64;
+            }
         }
-        let ends = self.counts[usize::from(END)] as f64 + 0.5;
+        let ends = self.text.counts[self.tokenizer.end() as usize] as f64 + 0.5;
         let total = shares.values().sum::<f64>() + ends;
         shares.values_mut().for_each(|share| *share /= total);
         (shares, ends / total)
     }
 
+    /// The characters of the training text that were left without a token.
+    pub(crate) fn unknown_count(&self) -> u64 {
+        self.tokenizer.unknown().map_or(0, |unknown| self.text.counts[unknown as usize])
+    }
+
     /// In the training text.
     pub(crate) fn characters_per_token(&self) -> f64 {
-        let characters = |(token, &count): (_, &u64)| self.vocabulary.characters_in(token) as f64 * count as f64;
-        (0..).zip(&self.counts).map(characters).sum::<f64>()
-            / self.counts.iter().map(|&count| count as f64).sum::<f64>()
+        let characters = |(token, &count): (_, &u64)| self.tokenizer.characters_in(token) as f64 * count as f64;
+        (0..).zip(&self.text.counts).map(characters).sum::<f64>()
+            / self.text.counts.iter().map(|&count| count as f64).sum::<f64>()
     }
 
     /// Whether the parts agree with each other and with the limits.
     pub(crate) fn is_sound(&self) -> bool {
         self.architecture.check().is_ok()
-            && self.counts.len() == self.vocabulary.size()
-            && self.labels.len() <= limits::LABELS
-            && (self.labels.is_empty() || self.labels.iter().any(|label| label.items > 0))
-            && ["\n", "\n\n"].contains(&self.paragraph_break.as_str())
+            && self.text.counts.len() == self.tokenizer.size()
+            && self.text.labels.len() <= limits::LABELS
+            && (self.text.labels.is_empty() || self.text.labels.iter().any(|label| label.items > 0))
+            && ["\n", "\n\n"].contains(&self.text.paragraph_break.as_str())
     }
 
     /// The id of a label, whatever its case. An error lists the nearest ones.
     pub(crate) fn label(&self, name: Option<&str>) -> Result<Label> {
         let Some(name) = name.map(|name| normalize(name.trim())) else { return Ok(NO_LABEL) };
-        let mut names: Vec<&str> = self.labels.iter().map(|label| label.name.as_str()).collect();
+        let mut names: Vec<&str> = self.text.labels.iter().map(|label| label.name.as_str()).collect();
         if names.is_empty() {
             return Err(Error::Usage(message!("this model has no labels; train one with ", label_column)));
         }

@@ -1,20 +1,24 @@
 //! The architectures as compositions of layers, and a trained model.
 
 mod architecture;
+mod body;
 mod branches;
 mod card;
-mod evaluate;
 mod fingerprints;
 mod network;
+mod rnn;
+mod sequence;
+mod window;
 
 use std::sync::{Arc, OnceLock};
 
 use inkloom_kernels::{Buffer, Cpu, Format};
 
-pub use architecture::{Architecture, ModelKind};
-pub use card::{Card, CurvePoint, LabelCount};
+pub use architecture::{Architecture, ModelKind, Sizes};
+pub use card::{Card, CurvePoint, LabelCount, TextProfile, TrainingLog};
 pub(crate) use fingerprints::{FingerprintStore, Fingerprints};
 pub(crate) use network::Network;
+pub(crate) use sequence::Sequence;
 
 use crate::corpus::{Layout, normalize};
 use crate::layers::{Packs, Pass, Tensors};
@@ -30,7 +34,7 @@ pub struct Model {
 
 #[derive(Debug)]
 struct Parts {
-    card: Card,
+    card: Arc<Card>,
     tensors: Tensors,
     values: Buffer,
     /// By format, packed at first use.
@@ -52,12 +56,16 @@ pub struct Weight<'a> {
 impl Model {
     pub(crate) fn new(card: Card, values: Buffer, fingerprints: FingerprintStore) -> Self {
         let (_, tensors) = card.network();
-        let parts = Arc::new(Parts { card, tensors, values, packs: Default::default() });
+        let parts = Arc::new(Parts { card: card.into(), tensors, values, packs: Default::default() });
         Self { parts, fingerprints, format_version: None }
     }
 
     /// All that it knows besides its weights.
     pub fn card(&self) -> &Card {
+        &self.parts.card
+    }
+
+    pub(crate) fn shared_card(&self) -> &Arc<Card> {
         &self.parts.card
     }
 
@@ -102,7 +110,7 @@ impl Model {
     /// See [`crate::Sample::copied`]. `None` if the model's fingerprints are missing, or too sparse for prose.
     pub fn copied(&self, text: &str) -> Option<f64> {
         let known = self.fingerprints.get()?;
-        let can_tell = !known.sparse || self.card().layout != Layout::Text;
+        let can_tell = !known.sparse || self.card().text.layout != Layout::Text;
         can_tell.then(|| known.copied_share(&normalize(text)))
     }
 
@@ -127,6 +135,6 @@ impl Model {
             packs.pack_forward(&cpu.serial(), tensors, values, format);
             packs
         });
-        Pass { cpu, values, packs, dropout: None }
+        Pass { cpu, parameters: values, packs, dropout: None }
     }
 }

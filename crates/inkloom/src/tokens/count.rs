@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use inkloom_kernels::Cpu;
 use rustc_hash::FxHashMap;
 
-use super::{RESERVED, TokenKind, UNKNOWN, Vocabulary, only_character, split_words};
+use super::text::only_character;
+use super::vocabulary::{RESERVED, TokenKind, UNKNOWN, Vocabulary};
+use super::words::split_words;
 use crate::groups::{histogram, in_groups};
 use crate::random::{Purpose, hash};
 use crate::{Error, Result, limits, message};

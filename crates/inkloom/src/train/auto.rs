@@ -7,7 +7,7 @@ use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
 use super::options::{OptimizerKind, Schedule, TrainOptions};
 use super::settings::Settings;
 use super::split::Regime;
-use crate::model::{Architecture, ModelKind};
+use crate::model::{Architecture, ModelKind, Sizes};
 use crate::{Error, Result, message};
 
 pub(super) const FEWEST_USES_OF_A_WORD: usize = 3;
@@ -59,10 +59,10 @@ impl Budget {
 
 /// Roughly, the multiplications of a forward pass for each token predicted.
 pub(super) fn products_per_token(architecture: &Architecture, vocabulary: usize) -> f64 {
-    let Architecture { kind, layers, hidden, embed, tie, window } = *architecture;
+    let (kind, Sizes { layers, hidden, embed, tie, window }) = (architecture.kind(), architecture.sizes());
     let recurrent = kind.cell().gates() * hidden * hidden * (2 * layers - 1);
     let output = embed.filter(|_| tie).map_or(vocabulary * hidden, |embed| (vocabulary + 2 * hidden) * embed);
-    (recurrent * if kind.is_windowed() { window } else { 1 } + output) as f64
+    (recurrent * if kind.objective().rereads() { window } else { 1 } + output) as f64
 }
 
 /// Two significant digits, so that the printed flags are the exact settings.
@@ -78,19 +78,22 @@ fn nearest_power_of_two(value: f64) -> usize {
 pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> f64) -> Result<Settings> {
     let options = &if job.regime == Regime::ShortList { for_short_list(options, job) } else { options.clone() };
     let by_heart = job.regime == Regime::ByHeart;
-    let kind = job.parent.map_or(options.model.unwrap_or_default(), |parent| parent.kind);
+    let kind = job.parent.map_or(options.model.unwrap_or_default(), |parent| parent.kind());
     let classic = options.is_classic();
     let size = job.tokens as f64;
     let unbounded = options.time.is_none() && options.epochs.is_none() && options.steps.is_none();
     let classic_epochs = if kind == ModelKind::GruConv { 200.0 } else { 100.0 };
     let epochs = if unbounded && classic { Some(classic_epochs) } else { options.epochs };
-    let slowness = if kind.is_windowed() || by_heart { 3.0 } else { 1.0 };
+    let slowness = if kind.is_classic() || by_heart { 3.0 } else { 1.0 };
     let usual_seconds = rounded((slowness * size.powf(0.75) / 550.0).clamp(2.0, 120.0));
     let seconds = if unbounded && !classic { Some(usual_seconds) } else { options.time };
 
-    let window =
-        options.window.or(job.parent.map(|parent| parent.window)).unwrap_or(if kind.is_windowed() { 30 } else { 32 });
-    let per_row = if kind.is_windowed() { 1 } else { window };
+    let window = options.window.or(job.parent.map(|parent| parent.sizes().window)).unwrap_or(if kind.is_classic() {
+        30
+    } else {
+        32
+    });
+    let per_row = kind.objective().targets_per_row(window);
     let by_steps = options.steps.map(|steps| steps as f64 * (options.batch.unwrap_or(32) * per_row) as f64);
     let budget = Budget {
         tokens: [epochs.map(|epochs| epochs * size), by_steps].into_iter().flatten().fold(f64::INFINITY, f64::min),
@@ -100,7 +103,7 @@ pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> 
     let tokens = budget.tokens_for(&architecture, job.vocabulary);
     let passes = tokens / size;
 
-    let usual_batch = match kind.is_windowed() {
+    let usual_batch = match kind.is_classic() {
         true if classic => 1024,
         true => nearest_power_of_two(tokens.sqrt() / 4.0).clamp(32, 512).min(job.tokens),
         false => nearest_power_of_two(tokens.sqrt().min(size * MEMORY_EPOCHS / MEMORY_STEPS.0) / window as f64)
@@ -159,29 +162,25 @@ fn architecture(
     window: usize,
     budget: &Budget,
 ) -> Result<Architecture> {
-    let overridden = |usual: Architecture| Architecture {
-        kind: options.model.unwrap_or(usual.kind),
-        layers: options.layers.unwrap_or(usual.layers),
-        hidden: options.hidden.unwrap_or(usual.hidden),
-        embed: options.embed.or(usual.embed),
-        tie: options.tie.unwrap_or(usual.tie),
-        window,
+    let overridden = |usual: Sizes| {
+        options.model.unwrap_or(kind).with(Sizes {
+            layers: options.layers.unwrap_or(usual.layers),
+            hidden: options.hidden.unwrap_or(usual.hidden),
+            embed: options.embed.or(usual.embed),
+            tie: options.tie.unwrap_or(usual.tie),
+            window,
+        })
     };
     let stream = |hidden: usize| {
         let tie = options.tie.unwrap_or(job.vocabulary > LARGE_VOCABULARY);
         let hidden = options.hidden.unwrap_or(hidden);
-        overridden(Architecture {
-            kind,
-            layers: 1,
-            hidden,
-            embed: Some(hidden.min(128).max(hidden * 3 / 8 / 32 * 32)),
-            tie,
-            window,
-        })
+        overridden(Sizes { layers: 1, hidden, embed: Some(hidden.min(128).max(hidden * 3 / 8 / 32 * 32)), tie, window })
     };
-    let classic = |layers, embed| overridden(Architecture { kind, layers, hidden: 256, embed, tie: false, window });
+    let classic = |layers, embed| overridden(Sizes { layers, hidden: 256, embed, tie: false, window });
     let architecture = match (job.parent, kind) {
-        (Some(parent), _) if overridden(parent) == (Architecture { window, ..parent }) => overridden(parent),
+        (Some(parent), _) if overridden(parent.sizes()) == kind.with(Sizes { window, ..parent.sizes() }) => {
+            overridden(parent.sizes())
+        }
         (Some(_), _) => {
             return Err(Error::Usage(message!(
                 from_model,
@@ -201,7 +200,7 @@ fn architecture(
         (None, ModelKind::Bigru | ModelKind::GruConv) => classic(2, Some(128)),
         (None, ModelKind::Lstm | ModelKind::Gru) => {
             let earns_its_size = |candidate: &Architecture| {
-                let weights = (4 * candidate.hidden * candidate.hidden) as f64;
+                let weights = (4 * candidate.sizes().hidden.pow(2)) as f64;
                 let share_of_work = weights / products_per_token(candidate, job.vocabulary);
                 budget.tokens_for(candidate, job.vocabulary) >= TOKENS_PER_WEIGHT * weights * share_of_work
                     && weights <= WEIGHTS_PER_TOKEN * job.tokens as f64

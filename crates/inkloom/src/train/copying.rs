@@ -17,7 +17,7 @@ const PRECISION: f64 = 0.02;
 pub(super) fn copied_share(model: &Model, budget: usize, compute: ComputeOptions) -> Option<f64> {
     let card = model.card();
     let longest = (budget / 4).clamp(SAMPLE_LENGTH.0, SAMPLE_LENGTH.1);
-    let usual = if card.layout == Layout::Text { SAMPLE_LENGTH.1 } else { card.longest_item + 1 };
+    let usual = if card.text.layout == Layout::Text { SAMPLE_LENGTH.1 } else { card.text.longest_item + 1 };
     // With a length, prose would not end by itself, so none is given unless it saves work.
     let length = (usual > longest).then_some(longest);
     let round = (budget / usual.min(longest)).clamp(1, MOST_SAMPLES_A_ROUND);

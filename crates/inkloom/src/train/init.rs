@@ -45,7 +45,7 @@ impl Initializer {
             Role::OneHot => Self::Uniform(0.5),
             Role::Hidden => Self::Uniform(2.0 / fan_in.sqrt()),
             Role::Recurrent | Role::Output => Self::Uniform(1.0 / fan_in.sqrt()),
-            Role::LstmBias | Role::GruBias if architecture.kind.is_windowed() => Self::Memories(architecture),
+            Role::LstmBias | Role::GruBias if architecture.objective().rereads() => Self::Memories(architecture),
             Role::Labels | Role::Bias | Role::LstmBias | Role::GruBias => Self::Zeros,
             Role::OutputBias => Self::LogFrequencies,
         }
@@ -74,7 +74,8 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
             Initializer::OpenForgetGate => {
                 tensor.write(&mut parameters, (0..).map(|unit| f32::from(4 * unit / tensor.size() == 1)))
             }
-            Initializer::Memories(Architecture { kind, window, .. }) => {
+            Initializer::Memories(architecture) => {
+                let (kind, window) = (architecture.kind(), architecture.sizes().window);
                 let units = tensor.size() / kind.cell().gates();
                 let hold = |unit: usize| (unit as f32 / units as f32).powi(2) * (2.0 * window as f32).ln();
                 // The second gate keeps the state in both cells. The LSTM's first lets in as much as it lets go.

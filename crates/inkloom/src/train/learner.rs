@@ -45,8 +45,8 @@ impl Learner {
 
     /// Returns the summed loss of `batch`, and adds its share of the gradient of the mean over a step's `targets`.
     pub fn forward_backward(&mut self, cpu: &Cpu, batch: &Batch, targets: usize, dropout: Dropout) -> f64 {
-        let pass = Pass { cpu, values: &self.parameters, packs: &self.packs, dropout: Some(dropout) };
-        self.network.learn(pass, batch, (targets.max(1) as f32).recip(), &mut self.gradients)
+        let pass = Pass { cpu, parameters: &self.parameters, packs: &self.packs, dropout: Some(dropout) };
+        self.network.forward_backward(pass, batch, (targets.max(1) as f32).recip(), &mut self.gradients)
     }
 
     pub fn gradient_norm(&self, cpu: &Cpu) -> f64 {
@@ -72,7 +72,7 @@ impl Learner {
     pub fn evaluation<'a>(&'a mut self, cpu: &'a Cpu, others: Option<&'a Buffer>, format: Format) -> Pass<'a> {
         let parameters = others.unwrap_or(&self.parameters);
         self.packs.pack_forward(cpu, &self.tensors, parameters, format);
-        Pass { cpu, values: parameters, packs: &self.packs, dropout: None }
+        Pass { cpu, parameters, packs: &self.packs, dropout: None }
     }
 
     /// Frees the packed parameters, which the next pass packs again.

@@ -182,7 +182,7 @@ impl TrainOptions {
         if self.lr.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
             return Err(Error::Usage(message!(lr, " must be a positive number, such as 0.003")));
         }
-        if self.is_classic() && self.from_model.is_none() && !self.model.is_some_and(ModelKind::is_windowed) {
+        if self.is_classic() && self.from_model.is_none() && !self.model.is_some_and(ModelKind::is_classic) {
             return Err(Error::Usage(message!(recipe, " classic needs ", model, " window-lstm, bigru or gru-conv")));
         }
         self.compute.serial().map(drop)

@@ -60,7 +60,7 @@ fn partials_of(model: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The command of the interrupted run whose model `path` holds, if it holds one.
 fn interrupted_command(path: &Path) -> Option<String> {
-    Model::load(path).ok().filter(|model| !model.card().finished).map(|model| model.card().command.clone())
+    Model::load(path).ok().filter(|model| !model.card().log.finished).map(|model| model.card().log.command.clone())
 }
 
 /// `name.safetensors`, `name-2.safetensors` and so on, in the current folder.
@@ -150,10 +150,10 @@ impl Output {
     ///
     /// Even a `forced` run keeps a finished model until its own is finished.
     pub fn alternative(&self, card: &Card, forced: bool) -> Result<Option<Self>> {
-        let may_replace = forced && (card.finished || interrupted_command(&self.path).is_some());
+        let may_replace = forced && (card.log.finished || interrupted_command(&self.path).is_some());
         if may_replace || !files::exists(&self.path) || is_partial_of(card, &self.path) {
             Ok(None)
-        } else if card.finished {
+        } else if card.log.finished {
             claim_first(numbered(self.path.clone()), |name| !is_taken(name)).map(Some)
         } else {
             claim_first(partials_of(&self.path), |name| !is_taken(name) || is_partial_of(card, name)).map(Some)
@@ -179,5 +179,5 @@ impl Output {
 
 /// Whether `path` holds an unfinished model from the same command.
 fn is_partial_of(card: &Card, path: &Path) -> bool {
-    interrupted_command(path).as_ref() == Some(&card.command)
+    interrupted_command(path).as_ref() == Some(&card.log.command)
 }

@@ -13,8 +13,8 @@ use super::task::Task;
 use crate::batch::{Dataset, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout};
 use crate::groups::histogram;
-use crate::model::{Card, LabelCount, Model, ModelKind};
-use crate::tokens::{Cutoff, TokenKind, Vocabulary};
+use crate::model::{Card, LabelCount, Model, ModelKind, TextProfile, TrainingLog};
+use crate::tokens::{Cutoff, TokenKind, Tokenizer, Vocabulary};
 use crate::{Error, Result, limits, message};
 
 /// Long documents are cut to about this size, so that threads can share the counting.
@@ -39,15 +39,16 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
         (None, None) => None,
     };
     let parent = parent.as_ref();
-    let kind = parent.map_or(options.model.unwrap_or_default(), |parent| parent.card().architecture.kind);
+    let kind = parent.map_or(options.model.unwrap_or_default(), |parent| parent.card().architecture.kind());
 
     let vocabulary = vocabulary(task, cpu, parent, kind)?;
+    let (token_kind, tokenizer) = (vocabulary.kind(), Tokenizer::from(vocabulary));
     let labels = labels(corpus, parent)?;
-    let split = Split::new(task, cpu, &vocabulary, &labels, kind)?;
+    let split = Split::new(task, cpu, &tokenizer, &labels, kind)?;
     let job = Job {
-        tokens: if kind.is_windowed() { split.train.targets() } else { split.train.size() },
+        tokens: if kind.objective().rereads() { split.train.targets() } else { split.train.size() },
         spans: split.train.spans.len(),
-        vocabulary: vocabulary.size(),
+        vocabulary: tokenizer.size(),
         regime: split.regime,
         parent: parent.map(|parent| parent.card().architecture),
         processes: group.size(),
@@ -56,24 +57,20 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
 
     // A list is only treated as short while its network is left to choose.
     let holdout = options.holdout.or((split.regime == Regime::ShortList).then_some(0.0));
-    let explicit = TrainOptions { tokens: Some(vocabulary.kind()), holdout, ..settings.applied_to(options) };
-    let card = Card {
-        architecture: settings.architecture,
+    let explicit = TrainOptions { tokens: Some(token_kind), holdout, ..settings.applied_to(options) };
+    let text = TextProfile {
         layout: corpus.layout(),
-        command: command_line(corpus, task.reading, &explicit),
-        counts: target_counts(cpu, &split.train, &vocabulary),
-        vocabulary,
+        counts: target_counts(cpu, &split.train, &tokenizer),
         labels,
         longest_item: longest_item(corpus),
         paragraph_break: paragraph_break(corpus.items().map(|item| item.text)).into(),
-        history: Vec::new(),
-        finished: false,
-        int8: false,
     };
+    let log = TrainingLog { command: command_line(corpus, task.reading, &explicit), ..Default::default() };
+    let card = Card { architecture: settings.architecture, tokenizer, text, log };
 
     let (_, tensors) = card.network();
     settings.check_size(&tensors)?;
-    let mut parameters = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.counts));
+    let mut parameters = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.text.counts));
     if let Some(parent) = parent {
         inherit_weights(&tensors, &mut parameters, parent);
     }
@@ -82,10 +79,11 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
 }
 
 /// How often each token is predicted.
-fn target_counts(cpu: &Cpu, data: &Dataset, vocabulary: &Vocabulary) -> Vec<u64> {
+fn target_counts(cpu: &Cpu, data: &Dataset, tokenizer: &Tokenizer) -> Vec<u64> {
     let spans = data.spans.iter();
-    let mut counts = histogram(cpu, spans, |span| span.len as usize, |&&span| data.predicted(span).map(usize::from));
-    counts.resize(vocabulary.size(), 0);
+    let mut counts =
+        histogram(cpu, spans, |span| span.len as usize, |&&span| data.predicted(span).map(|token| token as usize));
+    counts.resize(tokenizer.size(), 0);
     counts
 }
 
@@ -100,8 +98,10 @@ fn longest_item(corpus: &Corpus) -> usize {
 fn vocabulary(task: &Task, cpu: &Cpu, parent: Option<&Model>, kind: ModelKind) -> Result<Vocabulary> {
     let options = task.options;
     let usual = if kind == ModelKind::Bigru { TokenKind::Word } else { TokenKind::Char };
-    let mut vocabulary = parent
-        .map_or_else(|| Vocabulary::new(options.tokens.unwrap_or(usual)), |parent| parent.card().vocabulary.clone());
+    let mut vocabulary = match parent.and_then(|parent| parent.card().tokenizer.vocabulary()) {
+        Some(inherited) => inherited.clone(),
+        None => Vocabulary::new(options.tokens.unwrap_or(usual)),
+    };
     if options.tokens.is_some_and(|tokens| tokens != vocabulary.kind()) {
         return Err(Error::Usage(message!(from_model, " keeps the model's kind of tokens; leave out ", tokens)));
     }
@@ -121,7 +121,7 @@ fn vocabulary(task: &Task, cpu: &Cpu, parent: Option<&Model>, kind: ModelKind) -
 /// A parent's labels keep their ids, but only those of this corpus are drawn unasked.
 fn labels(corpus: &Corpus, parent: Option<&Model>) -> Result<Vec<LabelCount>> {
     let (names, most) = (corpus.labels(), limits::LABELS);
-    let inherited = parent.filter(|_| !names.is_empty()).into_iter().flat_map(|parent| &parent.card().labels);
+    let inherited = parent.filter(|_| !names.is_empty()).into_iter().flat_map(|parent| &parent.card().text.labels);
     let mut labels: Vec<_> = inherited.map(|label| LabelCount { items: 0, ..label.clone() }).collect();
     let mut counts = vec![0; names.len()];
     for index in corpus.items().filter_map(|item| item.label) {

@@ -29,7 +29,7 @@ impl Provenance {
         // A parent that was made without any is never vouched for.
         let may_keep = !matches!(inherited, Some(FingerprintStore::None));
         Self {
-            added_tokens: parent.map(|parent| card.vocabulary.size() - parent.card().vocabulary.size()),
+            added_tokens: parent.map(|parent| card.tokenizer.size() - parent.card().tokenizer.size()),
             parent_warning: inherited.filter(|_| task.options.fingerprints != Some(false)).and_then(parent_warning),
             ..Self::with_fingerprints(task, fingerprints, may_keep)
         }

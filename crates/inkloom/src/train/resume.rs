@@ -94,5 +94,5 @@ fn split_as_before(task: &Task, cpu: &inkloom_kernels::Cpu, model: &Model) -> Re
     if model.format_version() == Some(1) && is_few_items && options.holdout.is_none() {
         options.holdout = Some(0.0);
     }
-    Split::new(&Task { options: &options, ..*task }, cpu, &card.vocabulary, &card.labels, card.architecture.kind)
+    Split::new(&Task { options: &options, ..*task }, cpu, &card.tokenizer, &card.text.labels, card.architecture.kind())
 }

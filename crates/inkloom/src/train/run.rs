@@ -119,7 +119,7 @@ impl Run {
         let alternative = self.output.alternative(model.card(), self.trainer.state.forced)?;
         let path = alternative.as_ref().unwrap_or(&self.output).path.clone();
         let checksum = model_file::save(&model, &path)?;
-        if model.card().finished {
+        if model.card().log.finished {
             self.output.remove_partials(model.card());
             self.output.remove_checkpoint();
         }
@@ -150,6 +150,6 @@ mod tests {
         let error = (0..50).find_map(|_| run.step().err()).unwrap().to_string();
         assert!(error.contains("diverged") && error.contains("best model so far") && !run.is_resumable(), "{error}");
         let model = Model::load(output).unwrap();
-        assert!(!model.card().finished && model.score(&corpus, &ScoreOptions::default()).unwrap().loss < 0.1);
+        assert!(!model.card().log.finished && model.score(&corpus, &ScoreOptions::default()).unwrap().loss < 0.1);
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::options::{OptimizerKind, Schedule, TrainOptions};
 use crate::layers::Tensors;
-use crate::model::Architecture;
+use crate::model::{Architecture, Sizes};
 use crate::{Error, Result, limits, message};
 
 /// The share of a run over which the rate rises to its peak.
@@ -46,9 +46,9 @@ pub struct Settings {
 impl Settings {
     /// The options with nothing left to choose.
     pub(super) fn applied_to(&self, options: &TrainOptions) -> TrainOptions {
-        let Architecture { kind, layers, hidden, embed, tie, window } = self.architecture;
+        let Sizes { layers, hidden, embed, tie, window } = self.architecture.sizes();
         TrainOptions {
-            model: Some(kind),
+            model: Some(self.architecture.kind()),
             layers: Some(layers),
             hidden: Some(hidden),
             embed,
@@ -69,12 +69,13 @@ impl Settings {
     }
 
     pub(super) fn positions_per_step(&self) -> usize {
-        self.batch * if self.architecture.kind.is_windowed() { 1 } else { self.architecture.window }
+        self.batch * self.architecture.objective().targets_per_row(self.architecture.sizes().window)
     }
 
     /// Refuses a network or a pass that is too large.
     pub(super) fn check_size(&self, tensors: &Tensors) -> Result<()> {
-        let Architecture { kind, layers, hidden, window, .. } = self.architecture;
+        let (objective, Sizes { layers, hidden, window, .. }) =
+            (self.architecture.objective(), self.architecture.sizes());
         let (parameters, most) = (tensors.parameters(), limits::PARAMETERS);
         if parameters > most {
             return Err(Error::Usage(message!(
@@ -86,7 +87,7 @@ impl Settings {
                 max_vocab
             )));
         }
-        let rows = if kind.is_windowed() { 2 * self.batch.min(self.architecture.pass_rows()) } else { self.batch };
+        let rows = self.batch.min(objective.pass_rows(window)) * if objective.rereads() { 2 } else { 1 };
         // A layer keeps about ten f32 for each unit at each position.
         let (bytes, most) = (rows * window * layers * padded(hidden) * 40, limits::ACTIVATIONS);
         if bytes > most {

@@ -6,7 +6,7 @@ use super::task::Task;
 use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::model::{LabelCount, ModelKind};
-use crate::tokens::{Vocabulary, item_hash};
+use crate::tokens::{Tokenizer, item_hash};
 use crate::{Error, Result, message};
 
 /// Below these sizes the point is to learn the text itself, and nothing is held out unless asked.
@@ -37,20 +37,14 @@ pub(super) struct Split {
 
 impl Split {
     /// Encodes the task's text for a model with these tokens and labels.
-    pub fn new(
-        task: &Task,
-        cpu: &Cpu,
-        vocabulary: &Vocabulary,
-        labels: &[LabelCount],
-        kind: ModelKind,
-    ) -> Result<Self> {
-        let mut split = split(cpu, task, vocabulary, &label_ids(task.corpus, labels)?, kind);
+    pub fn new(task: &Task, cpu: &Cpu, tokenizer: &Tokenizer, labels: &[LabelCount], kind: ModelKind) -> Result<Self> {
+        let mut split = split(cpu, task, tokenizer, &label_ids(task.corpus, labels)?, kind);
         if let Some(path) = &task.options.valid {
             let reading = ReadOptions { layout: Some(task.corpus.layout()), ..task.reading.clone() };
             let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
             let ids = label_ids(&corpus, labels)?;
             let id_of = |label: Option<u32>| label.map_or(NO_LABEL, |index| ids[index as usize]);
-            let mut valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), vocabulary, id_of);
+            let mut valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), tokenizer, id_of);
             let window = task.options.window.unwrap_or(0);
             valid.spans = valid.spans.iter().flat_map(|span| span.segments(window, None)).collect();
             split.valid = valid;
@@ -74,7 +68,7 @@ fn label_ids(corpus: &Corpus, labels: &[LabelCount]) -> Result<Vec<Label>> {
 fn regime(task: &Task, kind: ModelKind, characters: usize) -> Regime {
     let Task { corpus, options, .. } = *task;
     let has_parent = task.parent.is_some() || options.from_model.is_some();
-    let may_choose_size = options.hidden.is_none() && !has_parent && !kind.is_windowed();
+    let may_choose_size = options.hidden.is_none() && !has_parent && !kind.is_classic();
     match corpus.layout() {
         Layout::Text if characters < FEWEST_CHARACTERS => Regime::ByHeart,
         Layout::Pairs | Layout::Chat if corpus.len() < FEWEST_PAIRS => Regime::ByHeart,
@@ -118,14 +112,14 @@ fn held_out_share(task: &Task, characters: usize, regime: Regime) -> f64 {
 }
 
 /// `labels` gives the model's id of each of the corpus's labels.
-fn split(cpu: &Cpu, task: &Task, vocabulary: &Vocabulary, labels: &[Label], kind: ModelKind) -> Split {
+fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, labels: &[Label], kind: ModelKind) -> Split {
     let Task { corpus, options, .. } = *task;
     let bytes: usize = corpus.items().map(|item| item.text.len()).sum();
     let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
     let regime = regime(task, kind, characters);
     let share = held_out_share(task, characters, regime);
     // A window model meets partly filled windows only where a passage starts, so its passages are short.
-    let longest = if kind.is_windowed() { 512 } else { 2048 };
+    let longest = if kind.objective().rereads() { 512 } else { 2048 };
     let passage_bytes = match options.is_classic() && share == 0.0 {
         true => usize::MAX,
         false => (characters / 256).clamp(256, longest) * bytes / characters,
@@ -155,12 +149,12 @@ fn split(cpu: &Cpu, task: &Task, vocabulary: &Vocabulary, labels: &[Label], kind
             owed = owed % 1.0 + share;
             learn_unless(owed >= 1.0, passage)
         });
-        Dataset::encode(cpu, vocabulary, learnt)
+        Dataset::encode(cpu, tokenizer, learnt)
     } else {
         let learnt = entries.filter_map(|item| learn_unless(place(item.query.unwrap_or(item.text)) < share, item));
-        Dataset::encode(cpu, vocabulary, learnt)
+        Dataset::encode(cpu, tokenizer, learnt)
     };
-    let valid = Dataset::encode(cpu, vocabulary, held_out.into_iter());
+    let valid = Dataset::encode(cpu, tokenizer, held_out.into_iter());
     let (train, valid) = if train.spans.is_empty() { (valid, train) } else { (train, valid) };
     Split { train, valid, regime }
 }

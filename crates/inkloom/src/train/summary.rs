@@ -4,7 +4,6 @@ use super::auto::products_per_token;
 use super::copying;
 use super::trainer::Trainer;
 use crate::model::FingerprintStore;
-use crate::tokens::UNKNOWN;
 use crate::{ComputeOptions, Message, Model, message};
 
 impl Trainer {
@@ -21,7 +20,7 @@ impl Trainer {
     /// What a user should know before trusting the losses or the model.
     pub fn notes(&self) -> Vec<Message> {
         let mut notes = Vec::from_iter(self.provenance.parent_warning.clone());
-        let dropped = self.card.counts[usize::from(UNKNOWN)];
+        let dropped = self.card.unknown_count();
         if dropped > 0 {
             let what = if dropped == 1 { "character" } else { "characters" };
             let cause = message!(min_count, " or ", max_vocab);
@@ -46,7 +45,7 @@ impl Trainer {
     pub fn copied_share(&self, model: &Model) -> Option<f64> {
         let mut model = model.clone();
         model.fingerprints = FingerprintStore::Beside(self.provenance.fingerprints.clone());
-        let products = products_per_token(&self.card.architecture, self.card.vocabulary.size());
+        let products = products_per_token(&self.card.architecture, self.card.tokenizer.size());
         let compute = ComputeOptions { threads: Some(self.cpu.threads()), ..Default::default() };
         copying::copied_share(&model, copying::budget(self.state.progress.tokens, products), compute)
     }

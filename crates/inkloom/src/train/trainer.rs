@@ -17,7 +17,7 @@ use super::state::{Progress, TrainState};
 use super::task::Task;
 use super::validator::Validator;
 use crate::layers::Dropout;
-use crate::model::{Card, CurvePoint, Model};
+use crate::model::{Card, CurvePoint, Model, TrainingLog};
 use crate::random::{Purpose, hash};
 use crate::{Error, Result, message};
 
@@ -47,7 +47,7 @@ const INT8_TOLERANCE: f64 = 0.005;
 ///         println!("step {}: {:.3}", point.step, point.train_loss);
 ///     }
 /// }
-/// assert!(trainer.model().card().finished);
+/// assert!(trainer.model().card().log.finished);
 /// # Ok::<(), inkloom::Error>(())
 /// ```
 pub struct Trainer {
@@ -171,7 +171,7 @@ impl Trainer {
         let loss = nats / targets.max(1) as f64;
         let norm = self.learner.gradient_norm(&self.cpu);
         if self.state.progress.steps == 0 {
-            self.state.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.card.vocabulary.size() as f64).ln());
+            self.state.worst_loss = (2.0 * loss).max(5.0 + 3.0 * (self.card.tokenizer.size() as f64).ln());
         }
         self.state.progress.steps += 1;
         let is_sound = loss <= self.state.worst_loss && norm.is_finite();
@@ -252,7 +252,7 @@ impl Trainer {
         let averaged = self.snapshots.averaged_candidate(self.state.updates);
         let pass = self.learner.evaluation(&self.cpu, averaged, self.cpu.format());
         let loss = self.group.broadcast(self.validator.loss(&self.card, pass));
-        let is_finite = self.cpu.sum_of_squares(pass.values.view(pass.values.all())).is_finite();
+        let is_finite = self.cpu.sum_of_squares(pass.parameters.view(pass.parameters.all())).is_finite();
         // Held-out text may be far harder than the training text.
         let limit = self.state.worst_loss * if self.validator.is_held_out() { 4.0 } else { 1.0 };
         (is_finite && loss <= limit).then_some(loss)
@@ -281,7 +281,8 @@ impl Trainer {
 
     fn model_with(&self, parameters: Buffer, int8: bool) -> Model {
         let (history, finished) = (self.state.history.clone(), self.state.progress.finished);
-        Model::new(Card { history, finished, int8, ..self.card.clone() }, parameters, self.provenance.store.clone())
+        let log = TrainingLog { history, finished, int8, command: self.card.log.command.clone() };
+        Model::new(Card { log, ..self.card.clone() }, parameters, self.provenance.store.clone())
     }
 
     fn candidate_mut(&mut self) -> &mut Buffer {

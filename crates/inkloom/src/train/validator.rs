@@ -3,7 +3,6 @@
 use crate::batch::Dataset;
 use crate::layers::Pass;
 use crate::model::Card;
-use crate::tokens::{END, UNKNOWN};
 
 /// The held-out text or, without any, an excerpt of the training text that shows whether the weights are sound.
 pub(super) struct Validator {
@@ -14,7 +13,7 @@ pub(super) struct Validator {
 impl Validator {
     pub fn new(card: &Card, valid: Dataset, train: &Dataset) -> Self {
         let held_out = (!valid.spans.is_empty()).then_some(valid);
-        let targets = if card.architecture.kind.is_windowed() { 256 } else { 2048 };
+        let targets = if card.architecture.objective().rereads() { 256 } else { 2048 };
         let excerpt = held_out.as_ref().unwrap_or(train).excerpt(targets);
         Self { held_out, excerpt }
     }
@@ -29,8 +28,7 @@ impl Validator {
 
     /// Stands for its text, so that losses on two different ones are never compared.
     pub fn hash(&self) -> String {
-        let tokens: Vec<_> = self.text().spans.iter().flat_map(|&span| self.text().all_of(span)).collect();
-        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&tokens)))
+        format!("{:016x}", self.text().hash())
     }
 
     pub fn tokens(&self) -> usize {
@@ -41,9 +39,11 @@ impl Validator {
     pub fn unknown_characters(&self, card: &Card) -> (usize, usize) {
         let (mut unknown, mut all) = (0, 0);
         if let Some(text) = &self.held_out {
-            for token in text.spans.iter().flat_map(|&span| text.predicted(span)).filter(|&token| token != END) {
-                unknown += usize::from(token == UNKNOWN);
-                all += card.vocabulary.characters_in(token);
+            for token in
+                text.spans.iter().flat_map(|&span| text.predicted(span)).filter(|&token| token != card.tokenizer.end())
+            {
+                unknown += usize::from(Some(token) == card.tokenizer.unknown());
+                all += card.tokenizer.characters_in(token);
             }
         }
         (unknown, all)
@@ -62,7 +62,7 @@ impl Validator {
 
 fn loss_on(text: &Dataset, card: &Card, pass: Pass) -> f64 {
     let (mut network, _) = card.network();
-    let nats: f64 = network.evaluate(pass, &card.architecture, text, &text.spans).iter().sum();
-    let characters: usize = text.spans.iter().map(|&span| text.characters(span, &card.vocabulary)).sum();
+    let nats: f64 = network.evaluate(pass, text, &text.spans).iter().sum();
+    let characters: usize = text.spans.iter().map(|&span| text.characters(span, &card.tokenizer)).sum();
     nats / characters as f64
 }

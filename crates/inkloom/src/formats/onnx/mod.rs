@@ -29,13 +29,13 @@ impl Model {
 }
 
 fn metadata(card: &Card) -> Vec<proto::Entry> {
-    let labels: Vec<_> = card.labels.iter().map(|label| &label.name).collect();
-    let label_counts: Vec<_> = card.labels.iter().map(|label| label.items).collect();
+    let labels: Vec<_> = card.text.labels.iter().map(|label| &label.name).collect();
+    let label_counts: Vec<_> = card.text.labels.iter().map(|label| label.items).collect();
     let entries = [
-        ("model", json!(card.architecture.kind)),
-        ("layout", json!(card.layout)),
-        ("tokens", json!(card.vocabulary.kind())),
-        ("vocabulary", json!(card.vocabulary.spellings())),
+        ("model", json!(card.architecture.kind())),
+        ("layout", json!(card.text.layout)),
+        ("tokens", json!(card.tokenizer.name())),
+        ("vocabulary", json!(card.tokenizer.vocabulary().map(|vocabulary| vocabulary.spellings()))),
         ("labels", json!(labels)),
         ("label_counts", json!(label_counts)),
     ];

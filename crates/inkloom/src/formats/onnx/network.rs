@@ -8,7 +8,7 @@ use super::graph::Size::{self, Fixed, Named};
 use super::graph::{int, ints, string};
 use super::proto::{DataType, Graph};
 use crate::batch::FOLLOWING;
-use crate::model::{Architecture, Model, ModelKind, Weight};
+use crate::model::{Architecture, Model, ModelKind, Sizes, Weight};
 
 const BATCH: Size = Named("batch");
 const TIME: Size = Named("time");
@@ -22,8 +22,8 @@ pub fn translate(model: &Model) -> Graph {
         architecture,
         weights: model.weights().map(|weight| (weight.name, weight)).collect(),
     };
-    let vocabulary = Fixed(model.card().vocabulary.size());
-    if architecture.kind.is_windowed() {
+    let vocabulary = Fixed(model.card().tokenizer.size());
+    if architecture.objective().rereads() {
         translator.window_model(vocabulary)
     } else {
         translator.stream_model(vocabulary)
@@ -53,7 +53,7 @@ struct Translator<'a> {
 impl Translator<'_> {
     /// Gives logits at every position, and the state to go on from.
     fn stream_model(&mut self, vocabulary: Size) {
-        let Architecture { kind, layers, hidden, .. } = self.architecture;
+        let (kind, Sizes { layers, hidden, .. }) = (self.architecture.kind(), self.architecture.sizes());
         let states = kind.cell().states();
         let state_shape = [Fixed(layers * states), BATCH, Fixed(hidden)];
         let tokens = self.graph.add_input("tokens", DataType::Int64, &[BATCH, TIME]);
@@ -74,7 +74,7 @@ impl Translator<'_> {
 
     /// Gives the logits of the one token that follows each window.
     fn window_model(&mut self, vocabulary: Size) {
-        let Architecture { kind, layers, window, .. } = self.architecture;
+        let (kind, Sizes { layers, window, .. }) = (self.architecture.kind(), self.architecture.sizes());
         let tokens = self.graph.add_input("tokens", DataType::Int64, &[BATCH, Fixed(window)]);
         let mut x = self.embed(&tokens);
         for layer in 0..layers - 1 {
@@ -119,8 +119,8 @@ impl Translator<'_> {
     ///
     /// Gives `[time, directions, batch, hidden]`, and each part of the last state as `[directions, batch, hidden]`.
     fn recurrent(&mut self, layer: usize, x: &str, before: &[String]) -> (String, Vec<String>) {
-        let (cell, hidden) = (self.architecture.kind.cell(), self.architecture.hidden_in(layer));
-        let is_bidirectional = self.architecture.kind == ModelKind::Bigru;
+        let (cell, hidden) = (self.architecture.kind().cell(), self.architecture.hidden_in(layer));
+        let is_bidirectional = self.architecture.kind() == ModelKind::Bigru;
         let suffixes: &[&str] = if is_bidirectional { &["", "_reverse"] } else { &[""] };
         let (directions, gates) = (suffixes.len(), cell.gates() * hidden);
 
@@ -162,7 +162,7 @@ impl Translator<'_> {
     /// The runtime builds the matrix, which would otherwise be the largest in the file.
     fn gate_permutation(&mut self, gates: usize) -> String {
         let places: Vec<i64> = (0..gates as i64).collect();
-        let sources: Vec<_> = reorder_gates(self.architecture.kind.cell(), &places).collect();
+        let sources: Vec<_> = reorder_gates(self.architecture.kind().cell(), &places).collect();
         let (sources, depth) = (self.graph.integers(&[1, gates], &sources), self.graph.integers(&[], &[gates as i64]));
         let off_and_on = self.graph.floats("off_and_on", &[2], &[0.0, 1.0]);
         self.graph.apply("OneHot", &[&sources, &depth, &off_and_on], Vec::new())
@@ -196,7 +196,8 @@ impl Translator<'_> {
         if self.weights.contains_key("projection.weight") {
             features = self.product(&features, "projection.weight");
         }
-        let sums = self.product(&features, if self.architecture.tie { "embedding.weight" } else { "head.weight" });
+        let sums =
+            self.product(&features, if self.architecture.sizes().tie { "embedding.weight" } else { "head.weight" });
         let bias = self.weight("head.bias");
         self.graph.apply("Add", &[&sums, &bias], Vec::new())
     }

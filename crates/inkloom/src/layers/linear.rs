@@ -4,18 +4,18 @@ use super::{Pass, TensorId};
 
 /// `y = x * weight^T + bias`, with `weight: [outputs, inputs]`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Dense {
+pub(crate) struct Linear {
     pub weight: TensorId,
     pub bias: Option<TensorId>,
 }
 
-impl Dense {
+impl Linear {
     pub fn outputs(&self) -> usize {
         self.weight.region.rows
     }
 
     pub fn forward(&self, pass: Pass, x: View, y: ViewMut) {
-        let bias = self.bias.map(|bias| pass.values.view(bias.region));
+        let bias = self.bias.map(|bias| pass.parameters.view(bias.region));
         pass.cpu.product(x, pass.packs.forward(self.weight), bias, y, Write::Set);
     }
 

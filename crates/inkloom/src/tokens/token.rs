@@ -1,0 +1,2 @@
+/// A token's id.
+pub type Token = u32;

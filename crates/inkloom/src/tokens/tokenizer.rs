@@ -1,0 +1,156 @@
+//! The one tokenizer that the rest of the library knows.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+use super::utf8::{Partial, is_continuation};
+use super::vocabulary::{EMPTY, END, SEPARATOR, TokenKind, UNKNOWN, Vocabulary};
+use super::words::split_words;
+
+/// A model's tokens: their bytes, which of them are special, and how a text is cut into them.
+///
+/// Special tokens have no bytes, so no text can be mistaken for one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tokenizer(Scheme);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Scheme {
+    Own(Vocabulary),
+}
+
+impl From<Vocabulary> for Tokenizer {
+    fn from(vocabulary: Vocabulary) -> Self {
+        Self(Scheme::Own(vocabulary))
+    }
+}
+
+impl Tokenizer {
+    /// The characters or words, unless the tokens are a pretrained model's.
+    pub(crate) fn vocabulary(&self) -> Option<&Vocabulary> {
+        match &self.0 {
+            Scheme::Own(vocabulary) => Some(vocabulary),
+        }
+    }
+
+    /// `char` or `word`.
+    pub fn name(&self) -> &'static str {
+        match &self.0 {
+            Scheme::Own(vocabulary) if vocabulary.kind() == TokenKind::Char => "char",
+            Scheme::Own(_) => "word",
+        }
+    }
+
+    /// Whether it spells any text, in tokens that need not be whole characters.
+    pub fn is_byte_level(&self) -> bool {
+        self.vocabulary().is_none()
+    }
+
+    /// The number of ids, the special ones included.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.size(),
+        }
+    }
+
+    /// What a token adds to a text.
+    pub fn bytes(&self, token: Token) -> &[u8] {
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.spelling(token).as_bytes(),
+        }
+    }
+
+    /// A token for display. Bytes that are only part of a character are shown as `\xe6`.
+    pub fn spelling(&self, token: Token) -> Cow<'_, str> {
+        let bytes = self.bytes(token);
+        let shown = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+        str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(shown).collect(), Cow::Borrowed)
+    }
+
+    /// Every id, with its bytes.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (Token, &[u8])> + Clone {
+        (0..self.size() as Token).map(|token| (token, self.bytes(token)))
+    }
+
+    /// The token that ends a text.
+    pub fn end(&self) -> Token {
+        match &self.0 {
+            Scheme::Own(_) => END,
+        }
+    }
+
+    /// The token of characters that it cannot spell, if there are any such.
+    pub fn unknown(&self) -> Option<Token> {
+        self.vocabulary().map(|_| UNKNOWN)
+    }
+
+    /// The special tokens but the end.
+    fn unwritable(&self) -> &[Token] {
+        match &self.0 {
+            Scheme::Own(_) => &[EMPTY, SEPARATOR, UNKNOWN],
+        }
+    }
+
+    /// Appends the ids of `text`.
+    pub fn encode(&self, text: &str, ids: &mut Vec<Token>) {
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.encode(text, ids),
+        }
+    }
+
+    /// Appends what a model reads before the answer to `query`.
+    pub(crate) fn encode_query(&self, query: &str, ids: &mut Vec<Token>) {
+        match &self.0 {
+            Scheme::Own(vocabulary) => {
+                vocabulary.encode(query, ids);
+                ids.push(SEPARATOR);
+            }
+        }
+    }
+
+    /// The characters that begin in a token. A special one counts as one.
+    pub(crate) fn characters_in(&self, token: Token) -> usize {
+        match self.bytes(token) {
+            [] => 1,
+            bytes => bytes.iter().filter(|&&byte| !is_continuation(byte)).count(),
+        }
+    }
+
+    /// Whether it can spell a character.
+    pub(crate) fn knows(&self, character: char) -> bool {
+        self.vocabulary().is_none_or(|vocabulary| vocabulary.character(character) != UNKNOWN)
+    }
+
+    /// The character itself if it is known, or else a known form of it: the other case, or the other width.
+    pub(crate) fn nearest(&self, character: char) -> Option<char> {
+        self.vocabulary().map_or(Some(character), |vocabulary| vocabulary.nearest(character))
+    }
+
+    /// The end of a prompt that should be left for the next token to repeat, since a longer token may complete it.
+    pub(crate) fn unfinished_end<'a>(&self, prompt: &'a str) -> &'a str {
+        let mut last = "";
+        match &self.0 {
+            Scheme::Own(vocabulary) if vocabulary.kind() == TokenKind::Word => split_words(prompt, |word| last = word),
+            Scheme::Own(_) => {}
+        }
+        let completes = |(_, bytes): (_, &[u8])| bytes.len() > last.len() && bytes.starts_with(last.as_bytes());
+        if !last.is_empty() && self.pieces().any(completes) { last } else { "" }
+    }
+
+    /// Rules out the tokens that cannot be written next: the special ones but the end, those that do not begin with
+    /// `healed`, and within a character those that do not go on with it.
+    pub(crate) fn restrict(&self, logits: &mut [f32], healed: &str, partial: Partial) {
+        for &token in self.unwritable() {
+            logits[token as usize] = f32::NEG_INFINITY;
+        }
+        if !healed.is_empty() || !partial.is_empty() {
+            for (logit, (_, bytes)) in logits.iter_mut().zip(self.pieces()) {
+                if !(partial.may_go_on_with(bytes) && bytes.starts_with(healed.as_bytes())) {
+                    *logit = f32::NEG_INFINITY;
+                }
+            }
+        }
+    }
+}
