@@ -176,7 +176,7 @@ proptest! {
 
         prop_assert!(loaded.to_bytes() == model.to_bytes());
         prop_assert!(weights(&loaded) == weights(&model));
-        prop_assert_eq!(loaded.card().tokenizer.vocabulary().unwrap().spellings(), model.card().tokenizer.vocabulary().unwrap().spellings());
+        prop_assert_eq!(serde_json::json!(loaded.card().tokenizer), serde_json::json!(model.card().tokenizer));
         let scoring = ScoreOptions { compute: options.compute, ..Default::default() };
         prop_assert_eq!(loaded.score(&corpus, &scoring).unwrap(), model.score(&corpus, &scoring).unwrap());
     }

@@ -286,9 +286,13 @@ impl Constraint {
         draft.text = text;
     }
 
-    /// Whether a finished draft passes the checks that need all of it.
-    pub fn accepts(&self, draft: &Draft) -> bool {
-        self.filters.is_empty() || passes(&self.filters, &(self.prompt.clone() + &draft.text))
+    /// Whether a finished draft passes the checks that need all of it. If `is_picky`, also the filters' preferences.
+    pub fn accepts(&self, draft: &Draft, is_picky: bool) -> bool {
+        if self.filters.is_empty() {
+            return true;
+        }
+        let sample = self.prompt.clone() + &draft.text;
+        passes(&self.filters, &sample) && (!is_picky || self.filters.iter().all(|filter| filter.prefers(&sample)))
     }
 }
 

@@ -13,6 +13,9 @@ use crate::model::Fingerprints;
 use crate::tokens::item_hash;
 use crate::{Message, Result, message};
 
+/// Longer items are held to the rule of spans instead.
+const LONGEST_NEAR_COPY: usize = 30;
+
 pub(super) struct NoRepeat;
 
 impl Filter for NoRepeat {
@@ -28,6 +31,8 @@ impl Filter for NoRepeat {
 pub(super) struct Novel {
     pub known: Arc<Fingerprints>,
     pub watches_spans: bool,
+    /// For a short list, its characters: new items should not be one edit from an old one. Otherwise empty.
+    pub alphabet: Vec<char>,
 }
 
 impl Filter for Novel {
@@ -37,6 +42,20 @@ impl Filter for Novel {
 
     fn accepts(&self, sample: &str) -> bool {
         !self.known.is_copy(&normalize(sample))
+    }
+
+    fn prefers(&self, sample: &str) -> bool {
+        if self.alphabet.is_empty() || sample.chars().count() > LONGEST_NEAR_COPY {
+            return true;
+        }
+        let sample = normalize(sample);
+        let mut splits = (0..=sample.len()).filter_map(|at| sample.split_at_checked(at));
+        !splits.any(|(before, after)| {
+            let rest = &after[after.chars().next().map_or(0, char::len_utf8)..];
+            let is_known_with = |new: &char, tail| self.known.is_copy(&format!("{before}{new}{tail}"));
+            self.known.is_copy(&format!("{before}{rest}"))
+                || self.alphabet.iter().any(|new| is_known_with(new, rest) || is_known_with(new, after))
+        })
     }
 
     fn objection(&self) -> Message {

@@ -26,6 +26,11 @@ pub(super) trait Filter: Send + Sync {
         true
     }
 
+    /// Whether a sample that it accepts is also to its liking. One that is not is dropped at first, and kept in the end.
+    fn prefers(&self, _sample: &str) -> bool {
+        true
+    }
+
     /// What a dropped sample did, to end "every other candidate ...".
     fn objection(&self) -> crate::Message;
 }

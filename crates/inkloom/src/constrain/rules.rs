@@ -44,7 +44,12 @@ pub(super) fn filters(
 ) -> Result<Vec<Box<dyn Filter>>> {
     let mut filters = Vec::<Box<dyn Filter>>::new();
     if let Some(known) = known {
-        filters.push(Box::new(Novel { known: known.clone(), watches_spans: known.has_spans(card.text.layout) }));
+        let alphabet = if known.is_short_list() { card.learnt_characters() } else { Vec::new() };
+        filters.push(Box::new(Novel {
+            known: known.clone(),
+            watches_spans: known.has_spans(card.text.layout),
+            alphabet,
+        }));
     }
     if options.no_repeat.is_some() {
         filters.push(Box::new(NoRepeat));

@@ -21,7 +21,7 @@ pub struct Sample {
     pub temperature: f64,
     /// Repeats the call that gave it.
     pub seed: u64,
-    /// For an item 0 or 1, and for prose the share inside long spans of the training text.
+    /// 1 for an item of the training text, and otherwise the share inside long spans of it.
     pub copied: Option<f64>,
     /// What it was written under, if the model has labels.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -22,8 +22,8 @@ use crate::tokens::item_hash;
 /// Each attempt has twice the particles of the last, up to this many times those of the first.
 const MOST_GROWTH: usize = 256;
 const MOST_PARTICLES: usize = 256;
-/// Attempts at a poem in which it may only end where the model would end it.
-const NATURAL_ATTEMPTS: usize = 2;
+/// Attempts in which a poem may only end where the model would end it, and filters get their preferences.
+const PICKY_ATTEMPTS: usize = 2;
 /// Attempts that only add particles. Later ones also raise the temperature, to reach text that is left.
 const FAITHFUL_ATTEMPTS: usize = 7;
 const MOST_ATTEMPTS: usize = 32;
@@ -89,7 +89,7 @@ impl Search {
         };
         self.particles = self.slot.starts.iter().map(start).collect();
         self.population = self.particles.iter().map(|particle| particle.copies).sum();
-        self.attempt.ends_naturally = plan.is_poem && self.attempts < NATURAL_ATTEMPTS;
+        self.attempt.ends_naturally = plan.is_poem && self.attempts < PICKY_ATTEMPTS;
         self.attempts += 1;
     }
 
@@ -122,8 +122,9 @@ impl Search {
             }
             let first = children.len();
             particle.extend(&self.request, &mut self.attempt, predictions.take_next(), scratch, &mut children);
-            let is_refused =
-                |child: &mut Particle| !child.is_writing() && !is_acceptable(&self.request, &self.slot, child);
+            let is_refused = |child: &mut Particle| {
+                !child.is_writing() && !is_acceptable(&self.request, &self.slot, child, self.attempts <= PICKY_ATTEMPTS)
+            };
             children.extract_if(first.., is_refused).for_each(drop);
         }
         self.spare = std::mem::replace(&mut self.particles, children);
@@ -221,9 +222,10 @@ impl Search {
     }
 }
 
-fn is_acceptable(request: &Request, slot: &Slot, particle: &Particle) -> bool {
+fn is_acceptable(request: &Request, slot: &Slot, particle: &Particle, is_picky: bool) -> bool {
     let hash = || item_hash(&normalize(&(request.constraint.prompt().to_owned() + &particle.draft.text)));
-    request.constraint.accepts(&particle.draft) && !slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash()))
+    request.constraint.accepts(&particle.draft, is_picky)
+        && !slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash()))
 }
 
 fn log_add(a: f64, b: f64) -> f64 {

@@ -100,6 +100,13 @@ impl Card {
         (shares, ends / total)
     }
 
+    /// The characters of the training text, in lower case.
+    pub(crate) fn learnt_characters(&self) -> Vec<char> {
+        let used = self.tokenizer.pieces().zip(&self.text.counts).filter(|&(_, &count)| count > 0);
+        let text: String = used.map(|((_, bytes), _)| String::from_utf8_lossy(bytes).to_lowercase()).collect();
+        Vec::from_iter(std::collections::BTreeSet::from_iter(text.chars()))
+    }
+
     /// The characters of the training text that were left without a token.
     pub(crate) fn unknown_count(&self) -> u64 {
         self.tokenizer.unknown().map_or(0, |unknown| self.text.counts[unknown as usize])

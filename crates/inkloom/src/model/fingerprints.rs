@@ -11,6 +11,7 @@ use crate::corpus::{Corpus, Layout};
 use crate::groups::in_groups;
 use crate::tokens::{collapse_spaces, item_hash};
 
+const SHORT_LIST: usize = 100;
 /// A span carries about this much information, in nats: 30 characters of English, 16 of Chinese.
 const SPAN_NATS: f64 = 100.0;
 const LONGEST_SPAN: usize = 50;
@@ -117,6 +118,11 @@ impl Fingerprints {
     /// Whether all of the normalized `text` is an item or a document of the training text.
     pub fn is_copy(&self, text: &str) -> bool {
         self.contains(item_hash(text))
+    }
+
+    /// Whether it holds a list so short that its owner knows each item, and would know one with a letter changed.
+    pub fn is_short_list(&self) -> bool {
+        !self.prose && self.hashes.len() < SHORT_LIST
     }
 
     /// 1 if all of the normalized `text` is a copy, and otherwise the share of it that lies inside known spans.
