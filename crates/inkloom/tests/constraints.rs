@@ -424,11 +424,10 @@ fn a_long_prompt_holds_up_no_other_job() {
 
 #[test]
 fn novel_items_of_a_short_list_are_seldom_one_edit_from_an_old_one() {
-    let names: Vec<String> = ["m", "l", "t", "n", "r"]
-        .iter()
-        .flat_map(|first| ["ia", "ana", "ela", "ira", "ona", "ina"].map(|rest| format!("{first}{rest}")))
-        .collect();
-    let corpus = Corpus::from_items(Layout::Lines, names.iter().map(|name| ("", &**name, None))).unwrap();
+    let names = "ana mia ava ella lila mila nora cora lena elena maria lara sara tara mara nina rina lina alina anna \
+        emma ema leah noa zoe eva ada ida isla aria";
+    let names: Vec<&str> = names.split(' ').collect();
+    let corpus = Corpus::from_items(Layout::Lines, names.iter().map(|&name| ("", name, None))).unwrap();
     let model = inkloom::train(&corpus, &TrainOptions { compute: threads(1), ..Default::default() }).unwrap();
     let options = GenerateOptions { novel: true, n: Some(100), seed: Some(1), ..Default::default() };
     let is_near = |sample: &&Sample| names.iter().any(|name| strsim::levenshtein(name, &sample.text) <= 1);

@@ -18,7 +18,7 @@ fn finish<T>(mut step: impl FnMut() -> Option<T>) -> (T, usize) {
 
 #[test]
 fn a_long_text_takes_many_steps_and_a_short_one_takes_one() {
-    let long = STORY.repeat(40);
+    let long = STORY.repeat(160);
     let (prose, pairs) = (model(Layout::Text, ModelKind::Lstm), model(Layout::Pairs, ModelKind::Gru));
     let windows = model(Layout::Text, ModelKind::WindowLstm);
     let tracing = |model, text: &str| {

@@ -11,6 +11,7 @@ use super::rule::Filter;
 use super::rules::filters;
 use super::stops::Stops;
 use super::trie::Walk;
+use super::verse::ends_line;
 use crate::corpus::{Layout, normalize};
 use crate::model::{Card, Fingerprints};
 use crate::tokens::{Token, item_hash};
@@ -19,6 +20,9 @@ use crate::{Error, GenerateOptions, Message, Result, message};
 const PROSE_LENGTH: usize = 500;
 /// The cap for prose that ends by itself.
 const PASSAGE_LENGTH: usize = 1000;
+/// A model that gives an end less than this does not want one. It is raised to this after an acrostic's last line, so
+/// that a model that wanted more lines ends there and not within one.
+const LIKELY_END: f32 = 0.01;
 
 /// How hard the rules are to meet by chance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +35,15 @@ pub(crate) enum Demand {
     Form,
     /// Some text must come at some place.
     Text,
+}
+
+/// An item under the rules of verse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Poem {
+    /// Its number of lines is for the model to choose.
+    Open,
+    /// An acrostic gives its number of lines.
+    Closed,
 }
 
 /// A sample in the making.
@@ -71,6 +84,7 @@ pub(crate) struct Constraint {
     guide: Option<Guide>,
     filters: Vec<Box<dyn Filter>>,
     demand: Demand,
+    poem: Option<Poem>,
     start: Draft,
 }
 
@@ -136,6 +150,11 @@ impl Constraint {
             guide,
             filters,
             demand: demand_of(options),
+            poem: (options.is_verse() && !is_prose).then_some(if options.acrostic.is_some() {
+                Poem::Closed
+            } else {
+                Poem::Open
+            }),
             start: Draft { history, ..Draft::default() },
         })
     }
@@ -163,6 +182,10 @@ impl Constraint {
 
     pub fn demand(&self) -> Demand {
         self.demand
+    }
+
+    pub fn poem(&self) -> Option<Poem> {
+        self.poem
     }
 
     /// Whether there is a mask.
@@ -209,6 +232,9 @@ impl Constraint {
         let end = &mut logits[tokenizer.end() as usize];
         match self.ending {
             _ if draft.tokens == 0 && self.prompt.is_empty() => *end = FORBIDDEN,
+            Ending::Token if self.poem == Some(Poem::Closed) && draft.text.ends_with(ends_line) => {
+                *end = end.max(log_total + LIKELY_END.ln());
+            }
             Ending::Token => {}
             Ending::Anywhere => *end = log_total + Ending::chance_anywhere(self.length).ln() as f32,
             Ending::Stop | Ending::Length => *end = FORBIDDEN,
@@ -286,13 +312,22 @@ impl Constraint {
         draft.text = text;
     }
 
-    /// Whether a finished draft passes the checks that need all of it. If `is_picky`, also the filters' preferences.
-    pub fn accepts(&self, draft: &Draft, is_picky: bool) -> bool {
-        if self.filters.is_empty() {
-            return true;
+    /// Whether a finished draft passes the checks that need all of it.
+    pub fn accepts(&self, draft: &Draft) -> bool {
+        self.filters.is_empty() || passes(&self.filters, &(self.prompt.clone() + &draft.text))
+    }
+
+    /// Whether an accepted draft, whose last token had a loss of `end_loss`, is also a good one to give.
+    pub fn prefers(&self, draft: &Draft, end_loss: f32) -> bool {
+        if self.poem.is_some() {
+            // A line that missed its rhyme may run on and on, or break off.
+            let runs_on = draft.text.chars().count() > self.card.text.longest_item;
+            let breaks_off = end_loss > -LIKELY_END.ln() && !draft.text.ends_with(ends_line);
+            if runs_on || breaks_off {
+                return false;
+            }
         }
-        let sample = self.prompt.clone() + &draft.text;
-        passes(&self.filters, &sample) && (!is_picky || self.filters.iter().all(|filter| filter.prefers(&sample)))
+        self.filters.iter().all(|filter| filter.prefers(&(self.prompt.clone() + &draft.text)))
     }
 }
 

@@ -18,5 +18,5 @@ mod stops;
 mod trie;
 mod verse;
 
-pub(crate) use constraint::{Constraint, Demand, Draft, Mask};
+pub(crate) use constraint::{Constraint, Demand, Draft, Mask, Poem};
 pub use ending::Finish;

@@ -10,7 +10,7 @@ use crate::{Message, Result, message};
 
 const LINE_ENDS: [char; 6] = ['\n', '，', '。', '？', '！', '；'];
 
-fn ends_line(character: char) -> bool {
+pub(super) fn ends_line(character: char) -> bool {
     LINE_ENDS.contains(&character)
 }
 

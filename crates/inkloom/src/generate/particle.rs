@@ -11,9 +11,6 @@ use crate::constrain::{Draft, Mask};
 use crate::model::Sequence;
 use crate::tokens::Token;
 
-/// The probability below which a model is taken not to want an end.
-const LEAST_LIKELY_END: f32 = 0.01;
-
 /// Buffers that one thread's particles share.
 pub(super) struct Scratch {
     sampler: Sampler,
@@ -32,8 +29,6 @@ impl Scratch {
 pub(super) struct Attempt {
     pub sampling: Sampling,
     pub random: ChaCha8Rng,
-    /// Whether the end token is refused where the model finds it unlikely.
-    pub ends_naturally: bool,
     /// Tokens drawn, kept or not: a measure of effort that does not depend on the clock.
     pub effort: usize,
 }
@@ -57,6 +52,8 @@ pub(super) struct Particle {
     /// The logarithm of the lookahead that is in the weight.
     pub lookahead: f32,
     nats: f64,
+    /// The model's loss on the last token.
+    pub last_loss: f32,
     uses: Uses,
 }
 
@@ -70,6 +67,7 @@ impl Particle {
             weight: (copies as f64).ln(),
             lookahead: 0.0,
             nats: 0.0,
+            last_loss: 0.0,
             uses: prompt.map(|&token| (token, 0)).collect(),
         }
     }
@@ -93,9 +91,7 @@ impl Particle {
         children: &mut Vec<Self>,
     ) {
         let end = request.model.card().tokenizer.end();
-        if attempt.ends_naturally && prediction.loss(end) > -LEAST_LIKELY_END.ln() {
-            prediction.logits[end as usize] = FORBIDDEN;
-        }
+        let end_loss = prediction.loss(end);
         request.constraint.restrict(&self.draft, prediction.logits, prediction.log_total);
         let is_guided = request.constraint.mask(&self.draft, prediction.logits.len(), &mut scratch.mask);
         let mut penalized = std::mem::take(&mut scratch.penalized);
@@ -114,7 +110,8 @@ impl Particle {
         let lookahead = |token: Token| if is_guided { scratch.mask.lookahead[token as usize] } else { 0.0 };
         let parents = std::iter::repeat_n(self, scratch.drawn.len());
         for (mut child, &drawn) in parents.zip(&scratch.drawn) {
-            child.take(request, drawn, prediction.loss(drawn.token), lookahead(drawn.token));
+            let loss = if drawn.token == end { end_loss } else { prediction.loss(drawn.token) };
+            child.take(request, drawn, loss, lookahead(drawn.token));
             children.push(child);
         }
     }
@@ -163,6 +160,7 @@ impl Particle {
         self.weight += (copies as f64 / self.copies as f64).ln() + log_mass - f64::from(self.lookahead);
         self.copies = copies;
         self.lookahead = lookahead;
+        self.last_loss = loss;
         if !request.constraint.is_cut(token) {
             self.nats += f64::from(loss);
         }

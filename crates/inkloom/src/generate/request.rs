@@ -10,7 +10,6 @@ use super::prompt::Encoder;
 use super::sampler::Sampling;
 use crate::batch::{FOLLOWING, Label, NO_LABEL, Objective};
 use crate::constrain::{Constraint, Demand};
-use crate::corpus::Layout;
 use crate::random::{Purpose, stream};
 use crate::tokens::Token;
 use crate::{Error, Model, Result, message};
@@ -37,8 +36,6 @@ pub(super) struct Plan {
     pub particles: usize,
     /// Whether no two samples may be the same.
     pub distinct: bool,
-    /// Whether a sample is a poem, whose length is for the model to choose.
-    pub is_poem: bool,
 }
 
 /// A call for samples, ready for a [`Stream`](super::Stream) or a [`Scheduler`](super::Scheduler).
@@ -107,7 +104,6 @@ impl Request {
                 Demand::Text => 64,
             },
             distinct: options.novel,
-            is_poem: options.is_verse() && card.text.layout != Layout::Text,
         };
         let prefix = Prefix { tokens, following, unknown: encoder.unknown };
         Ok(Self { model: model.clone(), prefix, plan, constraint })

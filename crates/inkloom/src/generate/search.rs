@@ -14,6 +14,7 @@ use super::particle::{Attempt, Particle, Scratch};
 use super::request::Request;
 use super::sample::Sample;
 use super::sampler::Sampling;
+use crate::constrain::Poem;
 use crate::corpus::{Layout, normalize};
 use crate::model::Sequence;
 use crate::random::{Purpose, stream};
@@ -22,8 +23,8 @@ use crate::tokens::item_hash;
 /// Each attempt has twice the particles of the last, up to this many times those of the first.
 const MOST_GROWTH: usize = 256;
 const MOST_PARTICLES: usize = 256;
-/// Attempts in which a poem may only end where the model would end it, and filters get their preferences.
-const PICKY_ATTEMPTS: usize = 2;
+/// Attempts in which a sample must also meet the preferences of the constraints.
+const PICKY_ATTEMPTS: usize = 5;
 /// Attempts that only add particles. Later ones also raise the temperature, to reach text that is left.
 const FAITHFUL_ATTEMPTS: usize = 7;
 const MOST_ATTEMPTS: usize = 32;
@@ -66,7 +67,7 @@ impl Search {
     pub fn new(request: Arc<Request>, slot: Slot) -> Self {
         let sampling = Sampling { temperature: slot.temperature, ..request.plan.sampling };
         let random = stream(if sampling.is_greedy() { 0 } else { request.plan.seed }, Purpose::Sample, slot.serial);
-        let attempt = Attempt { sampling, random, ends_naturally: false, effort: 0 };
+        let attempt = Attempt { sampling, random, effort: 0 };
         let (particles, spare) = Default::default();
         let mut search = Self { request, slot, attempt, attempts: 0, population: 0, particles, spare, outcome: None };
         search.begin_attempt();
@@ -89,7 +90,6 @@ impl Search {
         };
         self.particles = self.slot.starts.iter().map(start).collect();
         self.population = self.particles.iter().map(|particle| particle.copies).sum();
-        self.attempt.ends_naturally = plan.is_poem && self.attempts < PICKY_ATTEMPTS;
         self.attempts += 1;
     }
 
@@ -128,7 +128,7 @@ impl Search {
             children.extract_if(first.., is_refused).for_each(drop);
         }
         self.spare = std::mem::replace(&mut self.particles, children);
-        if self.request.plan.is_poem {
+        if self.request.constraint.poem() == Some(Poem::Open) {
             self.end_all_or_none();
         }
 
@@ -179,7 +179,11 @@ impl Search {
             return;
         }
         let Some(mut shares) = self.shares() else { return };
-        let stage = |particle: &Particle| self.request.constraint.stage(&particle.draft);
+        // Whether a poem's label allows its number of lines only shows at the end, so each label is kept until then.
+        let constraint = &self.request.constraint;
+        let keeps_labels = constraint.poem() == Some(Poem::Closed);
+        let stage =
+            |particle: &Particle| (constraint.stage(&particle.draft), keeps_labels.then(|| particle.sequence.label()));
         let mut stages = FxHashMap::default();
         for particle in &self.particles {
             let total = stages.entry(stage(particle)).or_insert(f64::NEG_INFINITY);
@@ -224,7 +228,8 @@ impl Search {
 
 fn is_acceptable(request: &Request, slot: &Slot, particle: &Particle, is_picky: bool) -> bool {
     let hash = || item_hash(&normalize(&(request.constraint.prompt().to_owned() + &particle.draft.text)));
-    request.constraint.accepts(&particle.draft, is_picky)
+    request.constraint.accepts(&particle.draft)
+        && (!is_picky || request.constraint.prefers(&particle.draft, particle.last_loss))
         && !slot.taken.as_ref().is_some_and(|taken| taken.contains(&hash()))
 }
 

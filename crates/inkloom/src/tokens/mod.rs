@@ -1,6 +1,8 @@
 //! Text to ids and back.
 
 mod count;
+#[cfg(all(test, feature = "jieba", feature = "readers"))]
+mod tests;
 mod text;
 mod token;
 mod tokenizer;

@@ -1,6 +1,7 @@
 //! Splitting text into tokens and joining them gives back every byte.
 
-use inkloom::tokens::{RESERVED, TokenKind, UNKNOWN, Vocabulary, split_words};
+use super::vocabulary::{RESERVED, TokenKind, UNKNOWN, Vocabulary};
+use super::words::split_words;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
