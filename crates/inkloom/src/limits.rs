@@ -15,6 +15,16 @@ pub const LAYERS: usize = 16;
 pub const WIDTH: usize = 4096;
 /// Tokens in a window.
 pub const WINDOW: usize = 4096;
+/// Blocks of a transformer.
+pub const BLOCKS: usize = 64;
+/// Of `--heads`.
+pub const HEADS: usize = 128;
+/// Values in a head.
+pub const HEAD_SIZE: usize = 512;
+/// The tokens that a transformer keeps in view, however many positions it knows.
+pub const CONTEXT: usize = 8192;
+/// Of `--rank`.
+pub const RANK: usize = 256;
 /// Rows in a batch.
 pub const BATCH: usize = 65_536;
 /// Weights that are trained.

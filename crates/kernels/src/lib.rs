@@ -31,6 +31,7 @@
 //! assert_eq!(y.view().values(0), [6.0; 16]);
 //! ```
 
+mod bytes;
 mod cells;
 mod cpu;
 mod denormals;
@@ -47,6 +48,7 @@ mod rows;
 mod softmax;
 mod view;
 
+pub use bytes::SharedBytes;
 pub use cells::Cell;
 pub use cpu::Cpu;
 pub use isa::Isa;

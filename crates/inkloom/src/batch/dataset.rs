@@ -8,7 +8,7 @@ use super::pass::{Label, NO_LABEL, Order};
 use crate::corpus::{Corpus, Layout};
 use crate::groups::in_groups;
 use crate::random::{Purpose, hash};
-use crate::tokens::{Token, Tokenizer};
+use crate::tokens::{Token, Tokenizer, Turn};
 
 /// Ids are kept in as few bytes as the largest of a span needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,9 +80,7 @@ impl Dataset {
             let (mut part, mut tokens) = (Self::default(), Vec::new());
             for &Entry { query, text, closed, label } in entries {
                 tokens.clear();
-                if let Some(query) = query {
-                    tokenizer.encode_query(query, &mut tokens);
-                }
+                tokenizer.encode_opening(None, query.map(Turn::user).as_slice(), &mut tokens);
                 let context = tokens.len() as u32;
                 tokenizer.encode(text, &mut tokens);
                 tokens.extend(closed.then_some(tokenizer.end()));

@@ -2,7 +2,7 @@
 
 use crate::corpus::normalize;
 use crate::model::Card;
-use crate::tokens::Token;
+use crate::tokens::{Token, Turn};
 use crate::{Model, Result, limits};
 
 /// Encodes text for a model, and remembers the characters that it had to leave out.
@@ -40,7 +40,7 @@ impl<'a> Encoder<'a> {
     pub fn opening(&mut self, query: &str) -> Result<Vec<Token>> {
         let (query, mut tokens) = (self.known_text(query.trim())?, Vec::new());
         if self.card.text.layout.has_queries() {
-            self.card.tokenizer.encode_query(&query, &mut tokens);
+            self.card.tokenizer.encode_opening(None, &[Turn::user(&query)], &mut tokens);
         }
         Ok(tokens)
     }

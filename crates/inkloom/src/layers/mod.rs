@@ -2,6 +2,7 @@
 //!
 //! A layer names its tensors and owns its activations. Backward passes add into the gradients.
 
+mod base;
 mod conv;
 mod embedding;
 mod head;
@@ -12,6 +13,7 @@ mod readout;
 mod recurrent;
 mod tensors;
 
+pub(crate) use base::{Base, Dtype, StoredTensor};
 pub(crate) use conv::Conv;
 pub(crate) use embedding::Embedding;
 pub(crate) use head::Head;

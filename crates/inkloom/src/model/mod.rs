@@ -8,6 +8,7 @@ mod fingerprints;
 mod network;
 mod rnn;
 mod sequence;
+mod transformer;
 mod window;
 
 use std::sync::{Arc, OnceLock};
@@ -19,6 +20,7 @@ pub use card::{Card, CurvePoint, LabelCount, TextProfile, TrainingLog};
 pub(crate) use fingerprints::{FingerprintStore, Fingerprints};
 pub(crate) use network::Network;
 pub(crate) use sequence::Sequence;
+pub use transformer::{Biases, Family, Rope, RopeScaling, TransformerConfig, Tuning};
 
 use crate::corpus::{Layout, normalize};
 use crate::layers::{Packs, Pass, Tensors};

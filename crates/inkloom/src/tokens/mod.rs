@@ -1,6 +1,7 @@
 //! Text to ids and back.
 
 mod count;
+mod opening;
 #[cfg(all(test, feature = "jieba", feature = "readers"))]
 mod tests;
 mod text;
@@ -11,6 +12,7 @@ pub(crate) mod vocabulary;
 mod words;
 
 pub(crate) use count::Cutoff;
+pub use opening::{Role, Turn};
 pub(crate) use text::{collapse_spaces, item_hash};
 pub use token::Token;
 pub use tokenizer::Tokenizer;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::Token;
+use super::opening::{Role, Turn};
 use super::utf8::{Partial, is_continuation};
 use super::vocabulary::{EMPTY, END, SEPARATOR, TokenKind, UNKNOWN, Vocabulary};
 use super::words::split_words;
@@ -100,12 +101,26 @@ impl Tokenizer {
         }
     }
 
-    /// Appends what a model reads before the answer to `query`.
-    pub(crate) fn encode_query(&self, query: &str, ids: &mut Vec<Token>) {
+    /// The token from which a network starts every text by itself. A pretrained model's is part of its opening instead.
+    pub(crate) fn implied_start(&self) -> Option<Token> {
+        self.vocabulary().map(|_| EMPTY)
+    }
+
+    /// Whether it knows how its model lays out a conversation.
+    pub fn has_chat_template(&self) -> bool {
+        false
+    }
+
+    /// Appends what a model reads before its text: before an answer, unless `conversation` is empty.
+    ///
+    /// A model with a vocabulary of its own takes its label by id, and reads only the last query.
+    pub(crate) fn encode_opening(&self, _label: Option<&str>, conversation: &[Turn], ids: &mut Vec<Token>) {
         match &self.0 {
             Scheme::Own(vocabulary) => {
-                vocabulary.encode(query, ids);
-                ids.push(SEPARATOR);
+                if let Some(query) = conversation.iter().rfind(|turn| turn.role == Role::User) {
+                    vocabulary.encode(query.content, ids);
+                    ids.push(SEPARATOR);
+                }
             }
         }
     }

@@ -1,0 +1,5 @@
+//! Transformers.
+
+mod config;
+
+pub use config::{Biases, Family, Rope, RopeScaling, TransformerConfig, Tuning};
