@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Dataset, Span};
 use crate::corpus::Corpus;
+use crate::model::LabelCount;
 use crate::{ComputeOptions, Error, Model, Result, limits, message};
 
 const SPANS_AT_ONCE: usize = 1 << 16;
@@ -68,21 +69,29 @@ impl Model {
         }
         let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
         let given = card.label(options.label.as_deref())?;
-        let data = Dataset::for_scoring(&cpu, corpus, card.text.layout, &card.tokenizer, |own| {
-            own.map_or(given, |index| labels[index as usize])
-        });
+        let data = Dataset::for_scoring(
+            &cpu,
+            corpus,
+            card.text.layout,
+            &card.tokenizer,
+            &LabelCount::names(&card.text.labels),
+            |own| own.map_or(given, |index| labels[index as usize]),
+        );
         let (mut network, _) = card.network();
 
+        // A text that brings its own start needs a token to predict from.
+        let context = options.context.map(|tokens| tokens.max(usize::from(data.start.is_none())));
+        let (architecture, format) = (card.architecture, card.architecture.weight_format(&cpu));
         let mut nats = vec![0.0; data.spans.len()];
         let mut parts = data.spans.iter().enumerate().flat_map(|(item, &span)| {
-            span.segments(card.architecture.sizes().window, options.context).map(move |part| (item, part))
+            span.segments(architecture.objective(), architecture.sizes().window, context).map(move |part| (item, part))
         });
         loop {
             let (items, spans): (Vec<usize>, Vec<Span>) = parts.by_ref().take(SPANS_AT_ONCE).unzip();
             if spans.is_empty() {
                 break;
             }
-            let losses = cpu.run(|| network.evaluate(self.pass(&cpu, cpu.format()), &data, &spans));
+            let losses = architecture.run(&cpu, |cpu| network.evaluate(self.pass(cpu, format), &data, &spans));
             items.into_iter().zip(losses).for_each(|(item, loss)| nats[item] += loss);
         }
         // A model that dropped rare characters has learnt to expect the unknown token, which leaves open which one it is.

@@ -31,6 +31,9 @@
 //! assert_eq!(y.view().values(0), [6.0; 16]);
 //! ```
 
+mod activation;
+mod arena;
+mod attention;
 mod bytes;
 mod cells;
 mod cpu;
@@ -40,21 +43,27 @@ mod isa;
 mod math;
 mod matrix;
 mod max_pool;
+mod norm;
 mod optimizer;
 mod parallel;
 mod product;
 mod recurrence;
+mod rotary;
 mod rows;
 mod softmax;
+mod team;
 mod view;
 
+pub use activation::Activation;
+pub use attention::{Heads, KvCache, Projections, Segment};
 pub use bytes::SharedBytes;
 pub use cells::Cell;
 pub use cpu::Cpu;
 pub use isa::Isa;
 pub use matrix::{Buffer, Matrix, Region};
+pub use norm::Norm;
 pub use optimizer::{AdamW, RmsProp};
-pub use product::{Format, Packed};
+pub use product::{Direction, Format, Packed};
 pub use recurrence::{Lookup, Sequence, Tape};
 pub use softmax::{Classifier, Normalizer};
 pub use view::{Element, RawView, View, ViewMut};

@@ -6,6 +6,8 @@ use crate::{Cpu, LANES, ViewMut};
 
 /// The lines below which waking another thread costs more than it saves.
 const LINES_WORTH_A_THREAD: usize = 4096;
+/// The same for a thread that is spinning.
+const LINES_WORTH_A_HELPER: usize = 512;
 
 /// Part `index` of `0..len` cut into `count` parts whose lengths differ by at most one.
 pub(crate) fn part(len: usize, count: usize, index: usize) -> Range<usize> {
@@ -28,6 +30,10 @@ impl Band<'_> {
 }
 
 impl Cpu {
+    fn lines_worth_a_thread(&self) -> usize {
+        if self.is_spinning() { LINES_WORTH_A_HELPER } else { LINES_WORTH_A_THREAD }
+    }
+
     /// How many tasks to cut `len` units into, so that none exceeds `most` and threads get equal shares.
     pub(crate) fn task_count(&self, len: usize, most: usize) -> usize {
         len.div_ceil(most).next_multiple_of(self.threads()).min(len)
@@ -67,7 +73,7 @@ impl Cpu {
         task: impl Fn(Range<usize>, [ViewMut; N]) + Send + Sync,
     ) {
         let (rows, lines) = (outputs[0].rows, outputs[0].lines);
-        if rows * lines < LINES_WORTH_A_THREAD {
+        if rows * lines < self.lines_worth_a_thread() {
             self.run_task(|| task(0..rows, outputs))
         } else {
             self.for_blocks(rows, outputs, task)
@@ -82,7 +88,7 @@ impl Cpu {
         task: impl Fn(Range<usize>, ViewMut) + Send + Sync,
     ) {
         let lines = output.lines;
-        let count = if source_rows * lines < LINES_WORTH_A_THREAD { 1 } else { self.task_count(lines, lines) };
+        let count = if source_rows * lines < self.lines_worth_a_thread() { 1 } else { self.task_count(lines, lines) };
         self.for_each(count, |index| {
             let mine = part(lines, count, index);
             // SAFETY: the parts are disjoint, and each task takes its own.

@@ -14,7 +14,7 @@ pub struct Classifier<'a> {
     /// `[inputs, outputs]`.
     pub weights: &'a Packed,
     /// `[1, outputs]`.
-    pub bias: View<'a>,
+    pub bias: Option<View<'a>>,
     /// The outputs that are not padding.
     pub classes: usize,
 }
@@ -50,14 +50,7 @@ impl Cpu {
     ) {
         self.for_blocks(TASK_ROWS, [losses, d_logits], |rows, [mut losses, mut d_logits]| {
             with_scratch(rows.len(), layer.weights.outputs(), Element::F32, |mut logits| {
-                affine(
-                    self.isa,
-                    x.row_range(rows.clone()),
-                    layer.weights,
-                    Some(layer.bias),
-                    logits.reborrow(),
-                    Write::Set,
-                );
+                affine(self.isa, x.row_range(rows.clone()), layer.weights, layer.bias, logits.reborrow(), Write::Set);
                 let lines = d_logits.lines;
                 vectorized!(self.isa, simd => for (row, &target) in targets[rows].iter().enumerate() {
                     let (values, target) = (logits.values_mut(row), target as usize);
@@ -78,9 +71,21 @@ impl Cpu {
 
 /// These take whole lines of values.
 impl Isa {
-    /// Replaces each logit with `exp((logit - largest) * sharpness)`, and negative infinity with zero.
-    pub fn exponentiate(self, logits: &mut [f32], sharpness: f32) -> Normalizer {
-        vectorized!(self, simd => exponentiate(simd, logits, sharpness))
+    /// Replaces each logit with `exp((logit - largest) * inverse_temperature)`, and negative infinity with zero.
+    pub fn exponentiate(self, logits: &mut [f32], inverse_temperature: f32) -> Normalizer {
+        vectorized!(self, simd => exponentiate(simd, logits, inverse_temperature))
+    }
+
+    /// `ln Σ exp(logit)`.
+    pub fn log_sum_exp(self, logits: &[f32]) -> f32 {
+        vectorized!(self, simd => {
+            let (lines, largest) = (logits.as_chunks::<LANES>().0, largest_of(simd, logits));
+            let mut sum = f32x16::splat(simd, 0.0);
+            for line in lines {
+                sum += weights_of(f32x16::load_array_ref(simd, line) - largest);
+            }
+            Normalizer { largest, sum: sum.reduce_sum() }.loss(0.0)
+        })
     }
 
     /// The index at which the running sum of `weights` passes `threshold`; for a threshold beyond their sum, the last
@@ -108,18 +113,26 @@ impl Isa {
 }
 
 #[inline(always)]
-fn exponentiate<S: Simd>(simd: S, logits: &mut [f32], sharpness: f32) -> Normalizer {
-    let (lines, tail) = logits.as_chunks_mut::<LANES>();
+fn largest_of<S: Simd>(simd: S, logits: &[f32]) -> f32 {
+    let (lines, tail) = logits.as_chunks::<LANES>();
     assert!(tail.is_empty());
     let mut largest = f32x16::splat(simd, f32::MIN);
-    for line in lines.iter() {
+    for line in lines {
         largest = largest.max(f32x16::load_array_ref(simd, line));
     }
-    let (largest, zero) = (largest.reduce_max(), f32x16::splat(simd, 0.0));
-    let mut sum = zero;
-    for line in lines {
-        let exponent = (f32x16::load_array_ref(simd, line) - largest) * sharpness;
-        let weights = exponent.simd_lt(EXP_FLOOR).select(zero, exp(exponent));
+    largest.reduce_max()
+}
+
+#[inline(always)]
+fn weights_of<S: Simd>(exponents: f32x16<S>) -> f32x16<S> {
+    exponents.simd_lt(EXP_FLOOR).select(f32x16::splat(exponents.simd, 0.0), exp(exponents))
+}
+
+#[inline(always)]
+pub(crate) fn exponentiate<S: Simd>(simd: S, logits: &mut [f32], inverse_temperature: f32) -> Normalizer {
+    let (largest, mut sum) = (largest_of(simd, logits), f32x16::splat(simd, 0.0));
+    for line in logits.as_chunks_mut::<LANES>().0 {
+        let weights = weights_of((f32x16::load_array_ref(simd, line) - largest) * inverse_temperature);
         sum += weights;
         *line = weights.to_array();
     }

@@ -70,15 +70,11 @@ impl RawView {
 
     /// Asks for some lines of a row ahead of their use, as they may lie in another core's cache.
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     pub(crate) fn prefetch(&self, row: usize, lines: Range<usize>) {
-        #[cfg(target_arch = "x86_64")]
         for word in
             (lines.start * self.element.words_per_line()..lines.end * self.element.words_per_line()).step_by(LANES)
         {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            // SAFETY: x86-64 includes SSE, and a prefetch takes any address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(row * self.stride + word).cast()) };
+            prefetch(self.start.wrapping_add(row * self.stride + word));
         }
     }
 
@@ -87,6 +83,17 @@ impl RawView {
         assert!(row < self.rows, "the row lies outside the view");
         let words = self.lines * self.element.words_per_line();
         std::ptr::slice_from_raw_parts_mut(self.start.wrapping_add(row * self.stride), words)
+    }
+}
+
+/// Asks for a cache line ahead of its use.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch(word: *const u32) {
+    // SAFETY: x86-64 includes SSE, and a prefetch takes any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(word.cast());
     }
 }
 
@@ -188,6 +195,18 @@ impl<'a> ViewMut<'a> {
     /// Only these columns, which begin and end at multiples of [`LANES`].
     pub fn columns(self, columns: Range<usize>) -> Self {
         Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData)
+    }
+
+    /// The columns before `column`, and the rest.
+    pub fn split_columns(self, column: usize) -> (Self, Self) {
+        let part = |columns| Self(self.0.block(0..self.rows, lines_of(columns)), PhantomData);
+        (part(0..column), part(column..self.width()))
+    }
+
+    /// The rows before `row`, and the rest.
+    pub fn split_rows(self, row: usize) -> (Self, Self) {
+        let part = |rows| Self(self.0.block(rows, 0..self.lines), PhantomData);
+        (part(0..row), part(row..self.rows))
     }
 
     /// One row of an f32 matrix.

@@ -72,15 +72,24 @@ pub(crate) struct Dataset {
     shorts: Vec<u16>,
     words: Vec<u32>,
     pub spans: Vec<Span>,
+    /// The token that a transformer reads before each span, unless the spans hold their own.
+    pub start: Option<Token>,
 }
 
 impl Dataset {
-    pub fn encode<'a>(cpu: &Cpu, tokenizer: &Tokenizer, entries: impl Iterator<Item = Entry<'a>>) -> Self {
+    /// `labels` are the names of the model's, by id.
+    pub fn encode<'a>(
+        cpu: &Cpu,
+        tokenizer: &Tokenizer,
+        labels: &[&str],
+        entries: impl Iterator<Item = Entry<'a>>,
+    ) -> Self {
         let encode = |entries: &[Entry]| {
             let (mut part, mut tokens) = (Self::default(), Vec::new());
             for &Entry { query, text, closed, label } in entries {
                 tokens.clear();
-                tokenizer.encode_opening(None, query.map(Turn::user).as_slice(), &mut tokens);
+                let name = label.checked_sub(1).map(|index| labels[usize::from(index)]);
+                tokenizer.encode_opening(name, query.map(Turn::user).as_slice(), &mut tokens);
                 let context = tokens.len() as u32;
                 tokenizer.encode(text, &mut tokens);
                 tokens.extend(closed.then_some(tokenizer.end()));
@@ -88,7 +97,7 @@ impl Dataset {
             }
             part
         };
-        let mut data = Self::default();
+        let mut data = Self { start: tokenizer.implied_start(), ..Self::default() };
         let bytes_of = |entry: &Entry| entry.text.len() + entry.query.map_or(0, str::len);
         in_groups(cpu, entries, bytes_of, encode, |part| data.append(part));
         data
@@ -100,6 +109,7 @@ impl Dataset {
         corpus: &Corpus,
         layout: Layout,
         tokenizer: &Tokenizer,
+        labels: &[&str],
         label: impl Fn(Option<u32>) -> Label,
     ) -> Self {
         let entries = corpus.items().map(|item| Entry {
@@ -108,7 +118,7 @@ impl Dataset {
             closed: layout != Layout::Text,
             label: label(item.label),
         });
-        Self::encode(cpu, tokenizer, entries)
+        Self::encode(cpu, tokenizer, labels, entries)
     }
 
     fn end_of(&self, store: Store) -> usize {
@@ -190,7 +200,7 @@ impl Dataset {
 
     /// A copy of evenly spaced spans, cut short if need be, with up to about `targets` targets in all.
     pub fn excerpt(&self, targets: usize) -> Self {
-        let mut excerpt = Self::default();
+        let mut excerpt = Self { start: self.start, ..Self::default() };
         let longest = targets / 16;
         let available: usize = self.spans.iter().map(|span| span.predicted().len().min(longest)).sum();
         for &span in self.spans.iter().step_by(available.div_ceil(targets)) {

@@ -1,5 +1,6 @@
 //! Ids to batches. Each objective has a file, and decides what a model may see.
 
+mod causal;
 mod dataset;
 mod infill;
 mod objective;
@@ -9,6 +10,7 @@ mod segments;
 mod stream;
 mod window;
 
+pub(crate) use causal::{Packer, Piece};
 #[cfg(test)]
 pub(crate) use dataset::Store;
 pub(crate) use dataset::{Dataset, Entry, Span};

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use super::causal::Packer;
 use super::infill::Following;
 use super::stream::Lanes;
 use super::window::Windows;
 use super::{Batch, Dataset, Order, Span};
 
+const CAUSAL_PASS_TOKENS: usize = 512;
 const LANES_PER_THREAD: usize = 24;
 /// Few, since these activations come on top of a training run's.
 const SCORING_STEPS: usize = 8;
@@ -19,6 +21,8 @@ pub(crate) enum Objective {
     Window,
     /// The same, and the text after the target.
     Infill,
+    /// A target at every position, from the tokens before it within a window.
+    Causal,
 }
 
 impl Objective {
@@ -34,7 +38,11 @@ impl Objective {
 
     /// The rows of a step that one pass takes, so that its activations stay near the cache.
     pub fn pass_rows(self, window: usize) -> usize {
-        if self.rereads() { (8192 / window).clamp(16, 256) } else { usize::MAX }
+        match self {
+            Self::Stream => usize::MAX,
+            Self::Window | Self::Infill => (8192 / window).clamp(16, 256),
+            Self::Causal => (CAUSAL_PASS_TOKENS / window).max(1),
+        }
     }
 
     /// Calls `visit` with batches that predict each target of `spans` once. Only text before a target is ever shown.
@@ -45,6 +53,17 @@ impl Objective {
                 let rows = spans.len().min(LANES_PER_THREAD * threads);
                 let mut lanes = Lanes::new(rows, Order::Scoring);
                 while lanes.fill(data, spans, SCORING_STEPS, 0..rows, &mut batch).is_some() {
+                    visit(&batch);
+                }
+            }
+            Self::Causal => {
+                let mut packer = Packer::new(window, Order::Scoring, false);
+                loop {
+                    let rows: Vec<_> = (0..self.pass_rows(window)).flat_map(|_| packer.next_row(data, spans)).collect();
+                    if rows.is_empty() {
+                        return;
+                    }
+                    batch.set_pieces(data, rows.iter(), 0);
                     visit(&batch);
                 }
             }

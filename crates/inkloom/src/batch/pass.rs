@@ -1,5 +1,6 @@
 //! What one pass through a network reads and predicts.
 
+use crate::random::shuffled;
 use crate::tokens::Token;
 use crate::tokens::vocabulary::EMPTY;
 
@@ -80,4 +81,15 @@ pub(crate) enum Order {
     /// Without end, shuffled anew each epoch. With `disguise`, a few lose their query or label, so that the model also
     /// learns to write without one.
     Training { seed: u64, disguise: bool },
+}
+
+impl Order {
+    /// Which of `count` spans comes after `taken` others, if any does.
+    pub(super) fn source(self, taken: u64, count: usize) -> Option<usize> {
+        let (epoch, index) = (taken / count as u64, (taken % count as u64) as usize);
+        match self {
+            Self::Scoring => (epoch == 0).then_some(index),
+            Self::Training { seed, .. } => Some(shuffled(seed, epoch, count, index)),
+        }
+    }
 }

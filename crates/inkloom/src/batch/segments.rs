@@ -1,6 +1,6 @@
 //! Cutting a long span, so that it can be scored in parallel.
 
-use super::Span;
+use super::{Objective, Span};
 
 /// The tokens read before a segment of long text, which bring the state to where one pass would have it.
 const WARM_UP: usize = 384;
@@ -10,10 +10,12 @@ const SEGMENTS: usize = 48;
 
 impl Span {
     /// Cuts it into parts that can be scored side by side, each after at most `context` tokens if that is given.
-    pub fn segments(self, window: usize, context: Option<usize>) -> impl Iterator<Item = Span> {
+    pub fn segments(self, objective: Objective, window: usize, context: Option<usize>) -> impl Iterator<Item = Span> {
         let predicted = self.predicted();
         let (length, lead) = match context {
             Some(context) => (1, context),
+            // Its batches cut it into windows that overlap.
+            None if objective == Objective::Causal => (predicted.len(), 0),
             None => (predicted.len().div_ceil(SEGMENTS).max(SHORTEST_SEGMENT), WARM_UP.max(window)),
         };
         predicted.clone().step_by(length).map(move |first| {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::{Batch, Dataset, Input, Order, Span};
-use crate::random::shuffled;
 use crate::tokens::vocabulary::EMPTY;
 
 #[derive(Clone, Copy)]
@@ -27,11 +26,7 @@ impl Lanes {
     }
 
     fn take(&mut self, spans: &[Span]) -> Option<Lane> {
-        let (epoch, index) = (self.taken / spans.len() as u64, (self.taken % spans.len() as u64) as usize);
-        let source = match self.order {
-            Order::Scoring => (epoch == 0).then_some(index)?,
-            Order::Training { seed, .. } => shuffled(seed, epoch, spans.len(), index),
-        };
+        let source = self.order.source(self.taken, spans.len())?;
         self.taken += 1;
         Some(Lane { source, span: spans[source].shown(self.order, self.taken), read: 0 })
     }

@@ -79,7 +79,7 @@ impl Fixture {
         let (arrays, (_, header)) =
             (SafeTensors::deserialize(&bytes).unwrap(), SafeTensors::read_metadata(&bytes).unwrap());
         let content: Content = serde_json::from_str(&header.metadata().as_ref().unwrap()["content"]).unwrap();
-        let (network, tensors) = Network::new(&content.architecture, content.vocabulary, content.labels);
+        let (network, tensors) = Network::new(&content.architecture, content.vocabulary, content.labels, None);
         let stored_weights = arrays.iter().filter(|(name, _)| name.starts_with("weight.")).count();
         assert_eq!(tensors.iter().len(), stored_weights, "{name}");
         let mut values = tensors.zeros();

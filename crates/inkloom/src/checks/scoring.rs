@@ -19,7 +19,7 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
         let tokens = encode(&model, corpus.item(0).text);
         let mut data = Dataset::default();
         data.push(&tokens, 0, NO_LABEL);
-        assert!(data.spans[0].segments(0, None).count() > 2);
+        assert!(data.spans[0].segments(crate::batch::Objective::Stream, 0, None).count() > 2);
         let (card, cpu) = (model.card(), f32_cpu());
         let nats = card.network().0.evaluate(model.pass(&cpu, Format::F32), &data, &data.spans);
         let serial = nats[0] / tokens.len() as f64;
@@ -33,8 +33,11 @@ fn segments_score_within_a_thousandth_of_a_nat_of_one_pass() {
 fn segments_predict_each_token_once_after_the_context_that_is_due() {
     let span = Span { store: crate::batch::Store::Bytes, start: 7, len: 9001, context: 500, label: NO_LABEL };
     for context in [None, Some(0), Some(3), Some(600)] {
-        assert!(span.segments(0, context).flat_map(Span::predicted).eq(span.predicted()), "{context:?}");
-        for part in span.segments(0, context) {
+        assert!(
+            span.segments(crate::batch::Objective::Stream, 0, context).flat_map(Span::predicted).eq(span.predicted()),
+            "{context:?}"
+        );
+        for part in span.segments(crate::batch::Objective::Stream, 0, context) {
             let available = part.predicted().start - span.start;
             match context {
                 Some(context) => assert_eq!(part.context as usize, context.min(available)),

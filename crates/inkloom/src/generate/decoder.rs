@@ -34,7 +34,6 @@ pub(crate) struct Predictions<'a> {
     logits: ViewMut<'a>,
     taken: usize,
     isa: Isa,
-    spare: &'a mut Vec<f32>,
 }
 
 impl Predictions<'_> {
@@ -45,9 +44,13 @@ impl Predictions<'_> {
     pub fn take_next(&mut self) -> Prediction<'_> {
         let logits = self.logits.values_mut(self.taken);
         self.taken += 1;
-        logits.clone_into(self.spare);
-        let normalizer = self.isa.exponentiate(self.spare, 1.0);
-        Prediction { logits, log_total: normalizer.loss(0.0) }
+        Prediction { log_total: self.isa.log_sum_exp(logits), logits }
+    }
+
+    /// The next `count`, and the rest.
+    pub fn split(self, count: usize) -> (Self, Self) {
+        let (first, rest) = self.logits.split_rows(self.taken + count);
+        (Self { logits: first, ..self }, Self { logits: rest, taken: 0, ..self })
     }
 }
 
@@ -56,15 +59,19 @@ pub(crate) struct Decoder {
     cpu: Cpu,
     format: Format,
     network: Network,
-    spare: Vec<f32>,
 }
 
 impl Decoder {
-    /// With `narrow`, it uses int8 weights if the model was measured to bear them.
+    /// With `narrow`, it uses 8-bit weights if the model bears them.
     pub fn new(model: &Model, cpu: &Cpu, narrow: bool) -> Self {
-        let format = if narrow && model.card().log.int8 { Format::Int8 } else { cpu.format() };
+        let card = model.card();
+        let format = match card.architecture.transformer() {
+            Some(_) if narrow => Format::BlockInt8,
+            None if narrow && card.log.int8 => Format::Int8,
+            _ => card.architecture.weight_format(cpu),
+        };
         let cpu = if format == Format::Int8 { cpu.in_f32() } else { cpu.clone() };
-        Self { model: model.clone(), cpu, format, network: model.card().network().0, spare: Vec::new() }
+        Self { model: model.clone(), cpu, format, network: card.network().0 }
     }
 
     pub fn model(&self) -> &Model {
@@ -80,19 +87,25 @@ impl Decoder {
         self.network.start(label, prompt)
     }
 
-    /// The tokens that take a few milliseconds to read.
+    /// The tokens that take a few milliseconds to read, or one chunk of them.
     pub fn prefill_budget(&self) -> usize {
         ((1 << 28) / self.model.parameters()).clamp(PREFILL_CHUNK, 4 * PREFILL_CHUNK)
     }
 
     /// Reads a sequence's tokens but the last, as far as `budget` goes. Returns whether that was all of them.
     pub fn prefill(&mut self, sequence: &mut Sequence, budget: &mut usize) -> bool {
-        while sequence.backlog() > 0 && *budget > 0 {
-            let count = PREFILL_CHUNK.min(sequence.backlog());
-            self.network.read(self.model.pass(&self.cpu, self.format), &mut [sequence], count, false);
+        loop {
+            let count = self.network.make_room(sequence).min(PREFILL_CHUNK).min(sequence.backlog());
+            if count == 0 || *budget == 0 {
+                return count == 0;
+            }
+            let Self { model, cpu, format, network } = self;
+            model
+                .card()
+                .architecture
+                .run(cpu, |cpu| network.read(model.pass(cpu, *format), &mut [sequence], count, false));
             *budget = budget.saturating_sub(count);
         }
-        sequence.backlog() == 0
     }
 
     /// Predicts each sequence's next token. A sequence's result does not depend on the others.
@@ -108,14 +121,19 @@ impl Decoder {
         self.prefill(sequence, &mut { usize::MAX });
         let architecture = self.model.card().architecture;
         let reads_each = if architecture.objective().rereads() { architecture.sizes().window } else { 1 };
-        let count = (FOLLOWED_READS / reads_each).clamp(1, FOLLOWED).min(tokens.len());
-        tokens[..count].iter().for_each(|&token| sequence.push(token));
-        self.predict(&mut [sequence], count)
+        let most = (FOLLOWED_READS / reads_each).clamp(1, FOLLOWED).min(self.network.make_room(sequence));
+        let tokens = &tokens[..most.min(tokens.len())];
+        tokens.iter().for_each(|&token| sequence.push(token));
+        self.predict(&mut [sequence], tokens.len())
     }
 
     fn predict(&mut self, sequences: &mut [&mut Sequence], count: usize) -> Predictions<'_> {
-        let pass = self.model.pass(&self.cpu, self.format);
-        self.network.read(pass, sequences, count, true);
-        Predictions { logits: self.network.logits(pass), taken: 0, isa: self.cpu.isa(), spare: &mut self.spare }
+        let Self { model, cpu, format, network } = self;
+        let logits = model.card().architecture.run(cpu, |cpu| {
+            let pass = model.pass(cpu, *format);
+            network.read(pass, sequences, count, true);
+            network.logits(pass)
+        });
+        Predictions { logits, taken: 0, isa: cpu.isa() }
     }
 }

@@ -13,7 +13,8 @@ use super::particle::Scratch;
 use super::request::Request;
 use super::sample::Event;
 use super::search::Search;
-use crate::model::Sizes;
+use crate::batch::Objective;
+use crate::model::{Card, Sizes};
 use crate::{ComputeOptions, Model, Precision, Result};
 
 /// The sequences that one thread steps together: their logits stay in its cache.
@@ -26,17 +27,43 @@ const BURST_STEPS: usize = 16;
 const SHARED_BURST_STEPS: usize = 64;
 /// A burst of slow steps ends after this long, so that a new request never waits for many of them.
 const BURST_TIME: Duration = Duration::from_millis(10);
-/// The weights past which an output layer does not stay in one core's cache.
-const LARGE_OUTPUT: usize = 1 << 20;
+/// The weights past which they do not stay in one core's cache.
+const LARGE: usize = 1 << 20;
 
 /// Stands for a request in a [`Scheduler`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(u64);
 
+/// How threads share the work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sharing {
+    /// Each has searches of its own.
+    Searches,
+    /// The same, but they share the products of a lone shard, whose output layer is too large for one core's cache.
+    LoneProducts,
+    /// There is one shard, and they share every product: weights that come from memory are then read once a step.
+    AllProducts,
+}
+
+impl Sharing {
+    fn of(card: &Card) -> Self {
+        let Sizes { hidden, embed, tie, .. } = card.architecture.sizes();
+        let output_weights = card.tokenizer.size() * embed.filter(|_| tie).unwrap_or(hidden);
+        match card.architecture.objective() {
+            Objective::Causal if card.architecture.products_per_token(card.tokenizer.size()) > LARGE as f64 => {
+                Self::AllProducts
+            }
+            Objective::Stream if output_weights > LARGE => Self::LoneProducts,
+            _ => Self::Searches,
+        }
+    }
+}
+
 /// One thread's share of the searches.
 struct Shard {
     decoder: Decoder,
-    scratch: Scratch,
+    /// One for each thread that may sample for it.
+    scratches: Vec<Scratch>,
     searches: Vec<(JobId, Search)>,
 }
 
@@ -51,7 +78,7 @@ impl Shard {
         self.decoder.use_threads_of(cpu);
         let began = Instant::now();
         for _ in 0..if cpu.threads() > 1 { SHARED_BURST_STEPS } else { BURST_STEPS } {
-            self.step();
+            self.step(cpu);
             if began.elapsed() > BURST_TIME {
                 break;
             }
@@ -59,7 +86,7 @@ impl Shard {
     }
 
     /// Gives every open search one more token.
-    fn step(&mut self) {
+    fn step(&mut self, cpu: &Cpu) {
         let searches = self.searches.iter_mut().map(|(_, search)| search);
         let mut open: Vec<_> = searches.filter(|search| search.outcome.is_none()).collect();
         let mut waiting = open.as_mut_slice();
@@ -72,8 +99,17 @@ impl Shard {
             let searches;
             (searches, waiting) = waiting.split_at_mut(together);
             let mut sequences: Vec<_> = searches.iter_mut().flat_map(|search| search.sequences()).collect();
-            let mut predictions = self.decoder.step(&mut sequences);
-            searches.iter_mut().for_each(|search| search.advance(&mut predictions, &mut self.scratch));
+            let mut rest = self.decoder.step(&mut sequences);
+            let mut parts = Vec::new();
+            let part_size = searches.len().div_ceil(self.scratches.len());
+            for (searches, scratch) in searches.chunks_mut(part_size).zip(&mut self.scratches) {
+                let predictions;
+                (predictions, rest) = rest.split(searches.iter().map(|search| search.sequence_count()).sum());
+                parts.push((searches, predictions, scratch));
+            }
+            cpu.for_each_mut(&mut parts, |(searches, predictions, scratch)| {
+                searches.iter_mut().for_each(|search| search.advance(predictions, scratch));
+            });
         }
     }
 }
@@ -83,8 +119,7 @@ pub struct Scheduler {
     compute: ComputeOptions,
     /// Gets its threads when there is first work for more than one.
     cpu: Cpu,
-    /// Whether the model is large enough for threads to share the products of a lone shard.
-    is_large: bool,
+    sharing: Sharing,
     shards: Vec<Shard>,
     jobs: BTreeMap<JobId, Job>,
     submitted: u64,
@@ -93,18 +128,16 @@ pub struct Scheduler {
 impl Scheduler {
     /// With no jobs yet.
     pub fn new(model: &Model, compute: &ComputeOptions) -> Result<Self> {
-        let cpu = compute.serial()?;
+        let (sharing, threads) = (Sharing::of(model.card()), compute.thread_count());
+        let (cpu, shards) =
+            if sharing == Sharing::AllProducts { (compute.pooled()?, 1) } else { (compute.serial()?, threads) };
         let shard = || Shard {
             decoder: Decoder::new(model, &cpu, compute.precision == Precision::Auto),
-            scratch: Scratch::new(cpu.isa()),
+            scratches: (0..cpu.threads()).map(|_| Scratch::new(cpu.isa())).collect(),
             searches: Vec::new(),
         };
-        let shards = std::iter::repeat_with(shard).take(compute.thread_count()).collect();
-        let architecture = model.card().architecture;
-        let Sizes { hidden, embed, tie, .. } = architecture.sizes();
-        let output_weights = model.card().tokenizer.size() * embed.filter(|_| tie).unwrap_or(hidden);
-        let is_large = !architecture.objective().rereads() && output_weights > LARGE_OUTPUT;
-        Ok(Self { compute: *compute, cpu, is_large, shards, jobs: BTreeMap::new(), submitted: 0 })
+        let shards = std::iter::repeat_with(shard).take(shards).collect();
+        Ok(Self { compute: *compute, cpu, sharing, shards, jobs: BTreeMap::new(), submitted: 0 })
     }
 
     /// `request` must be for the scheduler's model.
@@ -127,8 +160,16 @@ impl Scheduler {
 
     /// Takes a few steps of every job, and passes on what they gave, in order for each job.
     pub fn advance(&mut self, mut emit: impl FnMut(JobId, Event)) {
-        self.admit();
-        self.burst();
+        if self.sharing == Sharing::AllProducts {
+            self.cpu.clone().spin(|cpu| {
+                self.shards[0].decoder.use_threads_of(cpu);
+                self.admit();
+                self.shards[0].burst(cpu);
+            });
+        } else {
+            self.admit();
+            self.burst();
+        }
         for shard in &mut self.shards {
             for (id, search) in shard.searches.extract_if(.., |(_, search)| search.outcome.is_some()) {
                 if let (Some(job), Some(outcome)) = (self.jobs.get_mut(&id), search.outcome) {
@@ -168,12 +209,12 @@ impl Scheduler {
 
     fn burst(&mut self) {
         let busy: Vec<_> = self.shards.iter_mut().filter(|shard| !shard.searches.is_empty()).collect();
-        let is_shared = busy.len() > 1 || self.is_large;
+        let is_shared = busy.len() > 1 || self.sharing == Sharing::LoneProducts;
         if is_shared && self.cpu.threads() < self.compute.thread_count() {
             // Without threads it is only slower.
             self.cpu = self.compute.pooled().unwrap_or_else(|_| self.cpu.clone());
         }
-        let lent = if busy.len() == 1 && self.is_large { self.cpu.clone() } else { self.cpu.serial() };
+        let lent = if busy.len() == 1 && is_shared { self.cpu.clone() } else { self.cpu.serial() };
         match is_shared && self.cpu.threads() > 1 {
             true => self.cpu.run(|| busy.into_par_iter().for_each(|shard| shard.burst(&lent))),
             false => busy.into_iter().for_each(|shard| shard.burst(&lent)),

@@ -48,7 +48,7 @@ impl Head {
         mut backward: Option<(&mut Buffer, ViewMut, f32)>,
     ) -> impl Iterator<Item = f32> + use<'_> {
         let (rows, outputs) = (targets.len(), self.output.outputs());
-        let bias = pass.parameters.view(self.output.bias.expect("an output bias").region);
+        let bias = self.output.bias.map(|bias| pass.vector(bias));
         let layer = Classifier { weights: pass.packs.forward(self.output.weight), bias, classes: self.classes };
         let (width, scale) = backward.as_ref().map_or((0, 0.0), |&(_, _, scale)| (outputs, scale));
         self.losses.resize(rows, LANES, Element::F32);

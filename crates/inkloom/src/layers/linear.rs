@@ -15,13 +15,18 @@ impl Linear {
     }
 
     pub fn forward(&self, pass: Pass, x: View, y: ViewMut) {
-        let bias = self.bias.map(|bias| pass.parameters.view(bias.region));
-        pass.cpu.product(x, pass.packs.forward(self.weight), bias, y, Write::Set);
+        self.write(pass, x, y, Write::Set);
+    }
+
+    pub fn write(&self, pass: Pass, x: View, y: ViewMut, write: Write) {
+        pass.cpu.product(x, pass.packs.forward(self.weight), self.bias.map(|bias| pass.vector(bias)), y, write);
     }
 
     pub fn backward(&self, pass: Pass, gradients: &mut Buffer, x: View, d_y: View, d_x: ViewMut, write: Write) {
         pass.cpu.product(d_y, pass.packs.backward(self.weight), None, d_x, write);
-        self.add_gradients(pass, gradients, x, d_y);
+        if !self.weight.is_frozen {
+            self.add_gradients(pass, gradients, x, d_y);
+        }
     }
 
     pub fn add_gradients(&self, pass: Pass, gradients: &mut Buffer, x: View, d_y: View) {

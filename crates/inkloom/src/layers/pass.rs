@@ -1,8 +1,9 @@
 //! What all layers share during one pass.
 
-use inkloom_kernels::{Buffer, Cpu, Matrix, ViewMut};
+use inkloom_kernels::{Buffer, Cpu, Matrix, View, ViewMut, Write};
 
-use super::tensors::Packs;
+use super::packs::Packs;
+use super::tensors::TensorId;
 use crate::random::{Purpose, hash};
 
 /// What every layer needs for one pass.
@@ -22,7 +23,23 @@ pub(crate) struct Dropout {
     pub key: u64,
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub fn is_training(&self) -> bool {
+        self.dropout.is_some()
+    }
+
+    pub fn vector(&self, id: TensorId) -> View<'a> {
+        if id.is_frozen { &self.packs.frozen().vectors } else { self.parameters }.view(id.region)
+    }
+
+    /// `y[n] += table[index(n)]`, for an f32 `y`.
+    pub fn add_rows(&self, table: TensorId, index: impl Fn(usize) -> usize + Send + Sync, y: ViewMut) {
+        match table.is_frozen {
+            true => self.packs.frozen().add_rows(table, index, y),
+            false => self.cpu.gather(self.parameters.view(table.region), index, y, Write::Add),
+        }
+    }
+
     /// Applies the mask of one `site` in the network, to activations or to their gradient.
     ///
     /// `place` says what a row stands for, so that its mask is the same however a step is cut into passes.

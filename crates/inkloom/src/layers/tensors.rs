@@ -3,7 +3,9 @@
 //! In memory every dimension is padded with zeros to whole lines, and training keeps those zero. Files hold the plain
 //! shapes, under PyTorch's names.
 
-use inkloom_kernels::{Buffer, Cpu, Format, Packed, Region, padded};
+use std::ops::Range;
+
+use inkloom_kernels::{Buffer, Region, ViewMut, padded};
 
 /// A dimension made of parts that are padded one by one, such as four gates or two directions.
 #[derive(Clone, Debug)]
@@ -46,22 +48,55 @@ pub(crate) enum Role {
     LstmBias,
     GruBias,
     OutputBias,
+    /// A layer whose output is added to a residual stream.
+    Residual,
+    /// Of a norm.
+    Gain,
+    /// The two factors of a low-rank adapter.
+    AdapterIn,
+    AdapterOut,
 }
 
 impl Role {
-    pub fn is_bias(self) -> bool {
-        matches!(self, Self::Bias | Self::LstmBias | Self::GruBias | Self::OutputBias)
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Bias | Self::LstmBias | Self::GruBias | Self::OutputBias | Self::Gain)
     }
 
-    fn is_multiplied(self) -> bool {
-        matches!(self, Self::TiedEmbedding | Self::Hidden | Self::Recurrent | Self::Output)
+    pub fn is_adapter(self) -> bool {
+        matches!(self, Self::AdapterIn | Self::AdapterOut)
+    }
+
+    pub fn is_multiplied(self) -> bool {
+        !self.is_vector() && !matches!(self, Self::Embedding | Self::OneHot | Self::Labels)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TensorId {
-    index: usize,
+    /// Among the trained tensors, or among the frozen ones.
+    pub(super) index: usize,
+    pub is_frozen: bool,
     pub region: Region,
+}
+
+/// A low-rank change to a frozen weight: each part of its rows gains `outputs[part] * input[:, part]^T`.
+#[derive(Clone, Debug)]
+pub(crate) struct Adapter {
+    /// `[inputs, parts * rank]`.
+    pub input: TensorId,
+    /// Each `[the part's outputs, rank]`.
+    pub outputs: Vec<TensorId>,
+}
+
+impl Adapter {
+    /// For each part: its second factor, its outputs of the layer, and its columns of the first factor.
+    pub fn parts(&self) -> impl Iterator<Item = (TensorId, Range<usize>, Range<usize>)> {
+        let mut end = 0;
+        self.outputs.iter().enumerate().map(move |(part, &id)| {
+            end += id.region.rows;
+            (id, end - id.region.rows..end, part * id.region.width..(part + 1) * id.region.width)
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +104,7 @@ pub(crate) struct Tensor {
     pub name: String,
     pub role: Role,
     pub region: Region,
+    pub adapter: Option<Adapter>,
     /// For each dimension, the offset in memory of each index.
     offsets: Vec<Vec<usize>>,
 }
@@ -105,6 +141,28 @@ impl Tensor {
         values
     }
 
+    /// Of a matrix's rows without padding, those that lie in `padded_rows`.
+    pub fn rows_within(&self, padded_rows: &Range<usize>) -> Range<usize> {
+        let place = |row: usize| self.offsets[0].partition_point(|&offset| offset < row * self.region.width);
+        place(padded_rows.start)..place(padded_rows.end)
+    }
+
+    /// Sets `padded` to those rows of a matrix, given the `values` of the rows within them.
+    pub fn pad_rows(&self, padded_rows: &Range<usize>, values: &[f32], mut padded: ViewMut) {
+        let (rows, columns) = (&self.offsets[0][self.rows_within(padded_rows)], &self.offsets[1]);
+        if values.len() < padded.rows() * padded.width() {
+            padded.clear();
+        }
+        for (offset, values) in rows.iter().zip(values.chunks(columns.len())) {
+            let row = padded.values_mut(offset / self.region.width - padded_rows.start);
+            if row.len() == values.len() {
+                row.copy_from_slice(values);
+            } else {
+                columns.iter().zip(values).for_each(|(&column, &value)| row[column] = value);
+            }
+        }
+    }
+
     /// Sets the leading values, as many as `values` has.
     pub fn write(&self, buffer: &mut Buffer, values: impl IntoIterator<Item = f32>) {
         let (mut values, stored) = (values.into_iter(), buffer.values_mut());
@@ -112,14 +170,45 @@ impl Tensor {
     }
 }
 
+/// The trained tensors lie in one flat buffer. Frozen ones stay in their base, and only their vectors have a buffer.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tensors(Vec<Tensor>);
+pub(crate) struct Tensors {
+    trained: Vec<Tensor>,
+    frozen: Vec<Tensor>,
+    /// Whether all but adapters are frozen.
+    has_base: bool,
+}
+
+fn end_of<'a>(mut tensors: impl DoubleEndedIterator<Item = &'a Tensor>) -> usize {
+    tensors.next_back().map_or(0, |tensor| tensor.region.range().end)
+}
 
 impl Tensors {
+    pub fn new(has_base: bool) -> Self {
+        Self { has_base, ..Self::default() }
+    }
+
     fn add(&mut self, name: String, role: Role, rows: usize, width: usize, offsets: Vec<Vec<usize>>) -> TensorId {
-        let region = Region { offset: self.padded_size(), rows, width };
-        self.0.push(Tensor { name, role, region, offsets });
-        TensorId { index: self.0.len() - 1, region }
+        let is_frozen = self.has_base && !role.is_adapter();
+        let offset = match is_frozen {
+            false => self.padded_size(),
+            true if role.is_vector() => self.frozen_vectors_size(),
+            true => 0,
+        };
+        let region = Region { offset, rows, width };
+        let tensors = if is_frozen { &mut self.frozen } else { &mut self.trained };
+        tensors.push(Tensor { name, role, region, adapter: None, offsets });
+        TensorId { index: tensors.len() - 1, is_frozen, region }
+    }
+
+    /// Gives the frozen `weight`, whose rows are `parts`, an adapter of `rank` for each.
+    pub fn adapt(&mut self, name: &str, weight: TensorId, parts: &[Axis], inputs: &Axis, rank: usize) -> Adapter {
+        let input = self.matrix(format!("{name}.lora_in"), Role::AdapterIn, inputs, &Axis::of(parts.len(), rank));
+        let output =
+            |(part, rows)| self.matrix(format!("{name}.lora_out{part}"), Role::AdapterOut, rows, &Axis::of(1, rank));
+        let adapter = Adapter { input, outputs: parts.iter().enumerate().map(output).collect() };
+        self.frozen[weight.index].adapter = Some(adapter.clone());
+        adapter
     }
 
     pub fn matrix(&mut self, name: String, role: Role, rows: &Axis, columns: &Axis) -> TensorId {
@@ -139,53 +228,34 @@ impl Tensors {
         self.add(name, Role::Hidden, taps * height, width, offsets)
     }
 
+    /// The trained ones.
     pub fn iter(&self) -> std::slice::Iter<'_, Tensor> {
-        self.0.iter()
+        self.trained.iter()
     }
 
+    pub fn frozen(&self) -> &[Tensor] {
+        &self.frozen
+    }
+
+    /// Those that are left once adapters are merged.
+    pub fn merged(&self) -> &[Tensor] {
+        if self.has_base { &self.frozen } else { &self.trained }
+    }
+
+    /// The trained weights.
     pub fn parameters(&self) -> usize {
         self.iter().map(Tensor::size).sum()
     }
 
     fn padded_size(&self) -> usize {
-        self.0.last().map_or(0, |tensor| tensor.region.range().end)
+        end_of(self.trained.iter())
+    }
+
+    pub fn frozen_vectors_size(&self) -> usize {
+        end_of(self.frozen.iter().filter(|tensor| tensor.role.is_vector()))
     }
 
     pub fn zeros(&self) -> Buffer {
         Buffer::zeros(self.padded_size())
-    }
-}
-
-/// The weight matrices as the products read them, by tensor.
-#[derive(Debug, Default)]
-pub(crate) struct Packs {
-    forward: Vec<Packed>,
-    backward: Vec<Packed>,
-}
-
-impl Packs {
-    pub fn pack_forward(&mut self, cpu: &Cpu, tensors: &Tensors, values: &Buffer, format: Format) {
-        Self::pack(&mut self.forward, tensors, |region, packed| {
-            cpu.pack_transposed(values.view(region), format, packed)
-        });
-    }
-
-    pub fn pack_backward(&mut self, cpu: &Cpu, tensors: &Tensors, values: &Buffer) {
-        Self::pack(&mut self.backward, tensors, |region, packed| cpu.pack(values.view(region), cpu.format(), packed));
-    }
-
-    fn pack(packs: &mut Vec<Packed>, tensors: &Tensors, pack: impl Fn(Region, &mut Packed)) {
-        packs.resize_with(tensors.0.len(), Packed::default);
-        for (tensor, packed) in tensors.iter().zip(packs).filter(|(tensor, _)| tensor.role.is_multiplied()) {
-            pack(tensor.region, packed);
-        }
-    }
-
-    pub fn forward(&self, id: TensorId) -> &Packed {
-        &self.forward[id.index]
-    }
-
-    pub fn backward(&self, id: TensorId) -> &Packed {
-        &self.backward[id.index]
     }
 }

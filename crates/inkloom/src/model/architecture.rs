@@ -1,10 +1,15 @@
 //! The kinds of network, and their sizes.
 
-use inkloom_kernels::Cell;
+use inkloom_kernels::{Cell, Cpu, Format};
 use serde::{Deserialize, Serialize};
 
+use super::sizes::Sizes;
+use super::transformer::{TransformerConfig, Tuning};
 use crate::batch::Objective;
 use crate::{Error, Result, limits, message};
+
+/// The most tokens that a transformer reads together to score a text.
+const SCORING_WINDOW: usize = 1024;
 
 /// The networks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,16 +28,25 @@ pub enum ModelKind {
     Bigru,
     /// Classic: GRUs, and convolutions over the text on both sides
     GruConv,
+    /// A transformer, as pretrained models are: slower to learn from scratch than an LSTM
+    Transformer,
 }
 
 impl ModelKind {
     /// Whether it is one of the three networks of the tutorials.
     pub(crate) fn is_classic(self) -> bool {
-        matches!(self, Self::WindowLstm | Self::Bigru | Self::GruConv)
+        match self {
+            Self::WindowLstm | Self::Bigru | Self::GruConv => true,
+            Self::Lstm | Self::Gru | Self::Transformer => false,
+        }
     }
 
     pub(crate) fn cell(self) -> Cell {
-        if matches!(self, Self::Lstm | Self::WindowLstm) { Cell::Lstm } else { Cell::Gru }
+        match self {
+            Self::Lstm | Self::WindowLstm => Cell::Lstm,
+            Self::Gru | Self::Bigru | Self::GruConv => Cell::Gru,
+            Self::Transformer => unreachable!("a transformer has no recurrent cell"),
+        }
     }
 
     /// A network of this kind.
@@ -43,6 +57,7 @@ impl ModelKind {
             Self::WindowLstm => Architecture::WindowLstm(sizes),
             Self::Bigru => Architecture::Bigru(sizes),
             Self::GruConv => Architecture::GruConv(sizes),
+            Self::Transformer => Architecture::Transformer(TransformerConfig::from_scratch(sizes, None)),
         }
     }
 
@@ -52,27 +67,13 @@ impl ModelKind {
             Self::Lstm | Self::Gru => Objective::Stream,
             Self::WindowLstm | Self::Bigru => Objective::Window,
             Self::GruConv => Objective::Infill,
+            Self::Transformer => Objective::Causal,
         }
     }
 }
 
-/// The sizes that every network has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sizes {
-    /// One after another.
-    pub layers: usize,
-    /// The width of a layer. In `bigru` and `gru-conv`, layers after the first are half as wide.
-    pub hidden: usize,
-    /// The width of the embedding, or `None` for one-hot input.
-    pub embed: Option<usize>,
-    /// Whether the embedding is the output layer too.
-    pub tie: bool,
-    /// The tokens that it sees; for `lstm` and `gru`, the steps that gradients flow through.
-    pub window: usize,
-}
-
 /// A network's kind and sizes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Architecture {
@@ -86,6 +87,8 @@ pub enum Architecture {
     Bigru(Sizes),
     /// See [`ModelKind::GruConv`].
     GruConv(Sizes),
+    /// See [`ModelKind::Transformer`].
+    Transformer(TransformerConfig),
 }
 
 impl Architecture {
@@ -100,6 +103,7 @@ impl Architecture {
             Self::WindowLstm(_) => ModelKind::WindowLstm,
             Self::Bigru(_) => ModelKind::Bigru,
             Self::GruConv(_) => ModelKind::GruConv,
+            Self::Transformer(_) => ModelKind::Transformer,
         }
     }
 
@@ -108,7 +112,46 @@ impl Architecture {
         match *self {
             Self::Lstm(sizes) | Self::Gru(sizes) => sizes,
             Self::WindowLstm(sizes) | Self::Bigru(sizes) | Self::GruConv(sizes) => sizes,
+            Self::Transformer(TransformerConfig { layers, hidden, tie, window, .. }) => {
+                Sizes { layers, hidden, embed: Some(hidden), tie, window }
+            }
         }
+    }
+
+    /// Its config, if it is a transformer.
+    pub fn transformer(&self) -> Option<&TransformerConfig> {
+        if let Self::Transformer(config) = self { Some(config) } else { None }
+    }
+
+    /// Whether most of its weights are frozen, and stay in a base.
+    pub(crate) fn has_base(&self) -> bool {
+        self.transformer().is_some_and(|config| config.tuning != Tuning::Full)
+    }
+
+    /// What its weights are multiplied as, to measure a loss.
+    pub(crate) fn weight_format(&self, cpu: &Cpu) -> Format {
+        if self.has_base() && cpu.is_fast() { Format::BlockInt8 } else { cpu.format() }
+    }
+
+    /// Runs `work` on the threads of `cpu`. A transformer's kernels are many and short, so they spin between them.
+    pub(crate) fn run<T: Send>(&self, cpu: &Cpu, work: impl FnOnce(&Cpu) -> T + Send) -> T {
+        if self.transformer().is_some() { cpu.spin(work) } else { cpu.run(|| work(cpu)) }
+    }
+
+    /// The tokens that are read together to score a text.
+    pub(crate) fn scoring_window(&self) -> usize {
+        self.transformer().map_or(self.sizes().window, |config| config.context.min(SCORING_WINDOW).max(config.window))
+    }
+
+    /// Roughly, the multiplications of a forward pass for each token predicted.
+    pub(crate) fn products_per_token(&self, vocabulary: usize) -> f64 {
+        if let Self::Transformer(config) = self {
+            return config.products_per_token(vocabulary) as f64;
+        }
+        let Sizes { layers, hidden, embed, tie, window } = self.sizes();
+        let recurrent = self.kind().cell().gates() * hidden * hidden * (2 * layers - 1);
+        let output = embed.filter(|_| tie).map_or(vocabulary * hidden, |embed| (vocabulary + 2 * hidden) * embed);
+        (recurrent * if self.objective().rereads() { window } else { 1 } + output) as f64
     }
 
     pub(crate) fn objective(&self) -> Objective {
@@ -123,6 +166,9 @@ impl Architecture {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        if let Self::Transformer(config) = self {
+            return config.check();
+        }
         let sizes = self.sizes();
         limits::check(message!(layers), Some(sizes.layers), 1..=limits::LAYERS)?;
         limits::check(message!(hidden), Some(sizes.hidden), 1..=limits::WIDTH)?;

@@ -18,6 +18,11 @@ pub(super) trait Body {
     /// A sequence that has yet to read `prompt`.
     fn start(&self, label: Label, prompt: &[Token]) -> Sequence;
 
+    /// How many more tokens a sequence can read. It may first forget some, and put others back among the unread.
+    fn make_room(&self, _sequence: &mut Sequence) -> usize {
+        usize::MAX
+    }
+
     /// Takes the next `count` unread tokens of each sequence into its state. With `predicts`, also writes the features
     /// after each of them; if there are several sequences, `count` is 1.
     fn read(

@@ -2,7 +2,8 @@
 
 use inkloom_kernels::{Buffer, Element, Matrix, Sequence, View, ViewMut};
 
-use super::architecture::{Architecture, ModelKind, Sizes};
+use super::architecture::{Architecture, ModelKind};
+use super::sizes::Sizes;
 use crate::batch::{Batch, Input};
 use crate::layers::{Axis, Conv, Embedding, Head, LayerInput, Linear, Pass, Readout, Recurrent, Role, Tensors, zeroed};
 

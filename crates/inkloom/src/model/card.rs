@@ -21,6 +21,12 @@ pub struct LabelCount {
     pub items: u64,
 }
 
+impl LabelCount {
+    pub(crate) fn names(labels: &[Self]) -> Vec<&str> {
+        labels.iter().map(|label| label.name.as_str()).collect()
+    }
+}
+
 /// A point of the loss curve, in nats per character.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CurvePoint {
@@ -83,7 +89,15 @@ pub struct Card {
 
 impl Card {
     pub(crate) fn network(&self) -> (Network, Tensors) {
-        Network::new(&self.architecture, self.tokenizer.size(), self.text.labels.len())
+        // A pretrained model reads its label as text.
+        let labels = if self.tokenizer.is_byte_level() { 0 } else { self.text.labels.len() };
+        Network::new(&self.architecture, self.tokenizer.size(), labels, self.tokenizer.implied_start())
+    }
+
+    /// The name and the shape of each tensor that a base must have.
+    pub(crate) fn base_shapes(&self) -> Vec<(String, Vec<usize>)> {
+        let (_, tensors) = self.network();
+        tensors.frozen().iter().map(|tensor| (tensor.name.clone(), tensor.shape())).collect()
     }
 
     /// The share of the training text that each character of the vocabulary makes up, and the share of ends.
@@ -131,7 +145,7 @@ impl Card {
     /// The id of a label, whatever its case. An error lists the nearest ones.
     pub(crate) fn label(&self, name: Option<&str>) -> Result<Label> {
         let Some(name) = name.map(|name| normalize(name.trim())) else { return Ok(NO_LABEL) };
-        let mut names: Vec<&str> = self.text.labels.iter().map(|label| label.name.as_str()).collect();
+        let mut names = LabelCount::names(&self.text.labels);
         if names.is_empty() {
             return Err(Error::Usage(message!("this model has no labels; train one with ", label_column)));
         }

@@ -6,6 +6,7 @@ use super::architecture::Architecture;
 use super::body::Body;
 use super::rnn::Rnn;
 use super::sequence::Sequence;
+use super::transformer::Transformer;
 use super::window::WindowNetwork;
 use crate::batch::{Batch, Dataset, Label, Span};
 use crate::layers::{Axis, Pass, Readout, Recurrent, Tensors};
@@ -15,6 +16,7 @@ use crate::tokens::Token;
 enum Kind {
     Rnn(Rnn),
     Window(WindowNetwork),
+    Transformer(Box<Transformer>),
 }
 
 impl Kind {
@@ -22,6 +24,7 @@ impl Kind {
         match self {
             Self::Rnn(body) => body,
             Self::Window(body) => body,
+            Self::Transformer(body) => &mut **body,
         }
     }
 }
@@ -35,8 +38,9 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub fn new(architecture: &Architecture, vocabulary: usize, labels: usize) -> (Self, Tensors) {
-        let (mut tensors, tokens) = (Tensors::default(), Axis::of(1, vocabulary));
+    /// `start` is the token that a transformer reads before every text, if the texts do not bring their own.
+    pub fn new(architecture: &Architecture, vocabulary: usize, labels: usize, start: Option<Token>) -> (Self, Tensors) {
+        let (mut tensors, tokens) = (Tensors::new(architecture.has_base()), Axis::of(1, vocabulary));
         let (kind, readout) = match architecture {
             Architecture::Lstm(_) | Architecture::Gru(_) => {
                 let (body, readout) = Rnn::new(&mut tensors, architecture, &tokens, labels);
@@ -46,13 +50,20 @@ impl Network {
                 let (body, readout) = WindowNetwork::new(&mut tensors, architecture, &tokens, labels);
                 (Kind::Window(body), readout)
             }
+            Architecture::Transformer(config) => {
+                let (body, readout) = Transformer::new(&mut tensors, config, &tokens, labels, start);
+                (Kind::Transformer(body.into()), readout)
+            }
         };
         (Self { architecture: *architecture, kind, readout }, tensors)
     }
 
     /// The layers that carry a state from one training pass to the next.
     pub fn carried(&mut self) -> impl Iterator<Item = &mut Recurrent> {
-        let layers = if let Kind::Rnn(rnn) = &mut self.kind { rnn.layers() } else { &mut [] };
+        let layers = match &mut self.kind {
+            Kind::Rnn(rnn) => rnn.layers(),
+            Kind::Window(_) | Kind::Transformer(_) => &mut [],
+        };
         layers.iter_mut().flatten()
     }
 
@@ -82,7 +93,7 @@ impl Network {
     /// The summed loss of each span.
     pub fn evaluate(&mut self, pass: Pass, data: &Dataset, spans: &[Span]) -> Vec<f64> {
         let (architecture, mut totals) = (self.architecture, vec![0.0; spans.len()]);
-        architecture.objective().score(architecture.sizes().window, pass.cpu.threads(), data, spans, |batch| {
+        architecture.objective().score(architecture.scoring_window(), pass.cpu.threads(), data, spans, |batch| {
             self.losses(pass, batch).zip(&batch.sources).for_each(|(loss, &source)| totals[source] += f64::from(loss));
         });
         totals
@@ -91,6 +102,11 @@ impl Network {
     /// See [`Body::start`].
     pub fn start(&mut self, label: Label, prompt: &[Token]) -> Sequence {
         self.kind.body().start(label, prompt)
+    }
+
+    /// See [`Body::make_room`].
+    pub fn make_room(&mut self, sequence: &mut Sequence) -> usize {
+        self.kind.body().make_room(sequence)
     }
 
     /// See [`Body::read`].

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use inkloom_kernels::KvCache;
+
 use crate::batch::Label;
 use crate::tokens::Token;
 
@@ -22,6 +24,11 @@ pub(super) enum State {
     Window {
         last: Vec<Token>,
         following: Vec<Token>,
+    },
+    /// A cache for each block, and the tokens that are in them.
+    Transformer {
+        caches: Vec<KvCache>,
+        read: Vec<Token>,
     },
 }
 

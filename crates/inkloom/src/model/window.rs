@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use inkloom_kernels::{Buffer, View};
 
-use super::architecture::{Architecture, Sizes};
+use super::architecture::Architecture;
 use super::body::Body;
 use super::branches::{ConvBranch, RecurrentBranch};
 use super::sequence::{Sequence, State};
+use super::sizes::Sizes;
 use crate::batch::{Batch, Label};
 use crate::layers::{Axis, Pass, Readout, Tensors};
 use crate::tokens::Token;

@@ -53,16 +53,8 @@ struct Budget {
 
 impl Budget {
     fn tokens_for(&self, architecture: &Architecture, vocabulary: usize) -> f64 {
-        self.tokens.min(self.flops / (6.0 * products_per_token(architecture, vocabulary)))
+        self.tokens.min(self.flops / (6.0 * architecture.products_per_token(vocabulary)))
     }
-}
-
-/// Roughly, the multiplications of a forward pass for each token predicted.
-pub(super) fn products_per_token(architecture: &Architecture, vocabulary: usize) -> f64 {
-    let (kind, Sizes { layers, hidden, embed, tie, window }) = (architecture.kind(), architecture.sizes());
-    let recurrent = kind.cell().gates() * hidden * hidden * (2 * layers - 1);
-    let output = embed.filter(|_| tie).map_or(vocabulary * hidden, |embed| (vocabulary + 2 * hidden) * embed);
-    (recurrent * if kind.objective().rereads() { window } else { 1 } + output) as f64
 }
 
 /// Two significant digits, so that the printed flags are the exact settings.
@@ -196,12 +188,13 @@ fn architecture(
                 tie
             )));
         }
+        (None, ModelKind::Transformer) => classic(4, Some(128)),
         (None, ModelKind::WindowLstm) => classic(1, None),
         (None, ModelKind::Bigru | ModelKind::GruConv) => classic(2, Some(128)),
         (None, ModelKind::Lstm | ModelKind::Gru) => {
             let earns_its_size = |candidate: &Architecture| {
                 let weights = (4 * candidate.sizes().hidden.pow(2)) as f64;
-                let share_of_work = weights / products_per_token(candidate, job.vocabulary);
+                let share_of_work = weights / candidate.products_per_token(job.vocabulary);
                 budget.tokens_for(candidate, job.vocabulary) >= TOKENS_PER_WEIGHT * weights * share_of_work
                     && weights <= WEIGHTS_PER_TOKEN * job.tokens as f64
             };

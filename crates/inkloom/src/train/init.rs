@@ -33,7 +33,7 @@ impl Initializer {
             }
             Role::Recurrent => Self::Orthogonal,
             Role::LstmBias => Self::OpenForgetGate,
-            Role::Bias | Role::GruBias | Role::OutputBias => Self::Zeros,
+            _ => Self::Zeros,
         }
     }
 
@@ -48,6 +48,7 @@ impl Initializer {
             Role::LstmBias | Role::GruBias if architecture.objective().rereads() => Self::Memories(architecture),
             Role::Labels | Role::Bias | Role::LstmBias | Role::GruBias => Self::Zeros,
             Role::OutputBias => Self::LogFrequencies,
+            _ => Self::Zeros,
         }
     }
 }

@@ -2,11 +2,14 @@
 
 use super::distributed::ProcessGroup;
 use super::settings::Settings;
-use crate::batch::{Batch, Dataset, Following, Lanes, Objective, Order, Windows, chunks};
+use crate::batch::{Batch, Dataset, Following, Lanes, Objective, Order, Packer, Piece, Windows, chunks};
+use crate::corpus::Layout;
+use crate::model::Card;
 
 enum Source {
     Stream(Lanes),
     Windows(Windows),
+    Packed(Packer),
 }
 
 pub(super) struct Loader {
@@ -19,17 +22,27 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    pub fn new(data: Dataset, characters_per_token: f64, settings: &Settings, group: ProcessGroup) -> Self {
+    pub fn new(data: Dataset, card: &Card, settings: &Settings, group: ProcessGroup) -> Self {
         let Settings { architecture, seed, classic, .. } = *settings;
-        let order = Order::Training { seed, disguise: !classic };
+        let order = Order::Training { seed, disguise: !classic && !card.tokenizer.is_byte_level() };
         let following = if classic { Following::All } else { Following::RandomLength { seed } };
         let windows = |following| Windows::new(&data.spans, architecture.sizes().window, following, order);
         let source = match architecture.objective() {
             Objective::Stream => Source::Stream(Lanes::new(settings.batch, order)),
             Objective::Window => Source::Windows(windows(None)),
+            Objective::Causal => {
+                Source::Packed(Packer::new(architecture.sizes().window, order, card.text.layout == Layout::Text))
+            }
             Objective::Infill => Source::Windows(windows(Some(following))),
         };
-        Self { data, characters_per_token, source, settings: *settings, group, batch: Batch::default() }
+        Self {
+            data,
+            characters_per_token: card.characters_per_token(),
+            source,
+            settings: *settings,
+            group,
+            batch: Batch::default(),
+        }
     }
 
     /// What turns a loss per token into one per character.
@@ -39,7 +52,9 @@ impl Loader {
 
     pub fn steps_per_epoch(&self) -> f64 {
         match &self.source {
-            Source::Stream(_) => self.data.size() as f64 / self.settings.positions_per_step() as f64,
+            Source::Stream(_) | Source::Packed(_) => {
+                self.data.size() as f64 / self.settings.positions_per_step() as f64
+            }
             Source::Windows(windows) => windows.count().div_ceil(self.settings.batch) as f64,
         }
     }
@@ -55,6 +70,16 @@ impl Loader {
                 let targets =
                     lanes.fill(data, &data.spans, architecture.sizes().window, shard, &mut self.batch).unwrap_or(0);
                 visit(&self.batch, targets);
+                targets
+            }
+            Source::Packed(packer) => {
+                let window = architecture.sizes().window;
+                let all: Vec<_> = (0..rows).map(|_| packer.next_row(data, &data.spans)).collect();
+                let targets = all.iter().flatten().map(Piece::targets).sum();
+                for part in chunks(self.group.shard(0..rows), Objective::Causal.pass_rows(window)) {
+                    self.batch.set_pieces(data, all[part.clone()].iter().flatten(), part.start * window);
+                    visit(&self.batch, targets);
+                }
                 targets
             }
             Source::Windows(windows) => {
@@ -75,7 +100,7 @@ impl Loader {
 
     /// Goes on from where a run of `steps` steps stopped.
     pub fn skip(&mut self, steps: u64) {
-        if matches!(self.source, Source::Stream(_)) {
+        if !matches!(self.source, Source::Windows(_)) {
             for step in 0..steps {
                 self.passes(step, |_, _| ());
             }

@@ -68,7 +68,7 @@ impl Optimizer {
         for (tensor, whitener) in tensors.iter().zip(&self.whiteners) {
             let region = tensor.region;
             let (parameters, gradients) = (parameters.view_mut(region), gradients.view_mut(region));
-            let weight_decay = if tensor.role.is_bias() { 0.0 } else { update.weight_decay };
+            let weight_decay = if tensor.role.is_vector() { 0.0 } else { update.weight_decay };
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
                     MUON_MOMENTUM,

@@ -38,15 +38,16 @@ pub(super) struct Split {
 impl Split {
     /// Encodes the task's text for a model with these tokens and labels.
     pub fn new(task: &Task, cpu: &Cpu, tokenizer: &Tokenizer, labels: &[LabelCount], kind: ModelKind) -> Result<Self> {
-        let mut split = split(cpu, task, tokenizer, &label_ids(task.corpus, labels)?, kind);
+        let names = LabelCount::names(labels);
+        let mut split = split(cpu, task, tokenizer, &names, &label_ids(task.corpus, labels)?, kind);
         if let Some(path) = &task.options.valid {
             let reading = ReadOptions { layout: Some(task.corpus.layout()), ..task.reading.clone() };
             let corpus = Corpus::read(std::slice::from_ref(path), &reading)?;
             let ids = label_ids(&corpus, labels)?;
             let id_of = |label: Option<u32>| label.map_or(NO_LABEL, |index| ids[index as usize]);
-            let mut valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), tokenizer, id_of);
+            let mut valid = Dataset::for_scoring(cpu, &corpus, corpus.layout(), tokenizer, &names, id_of);
             let window = task.options.window.unwrap_or(0);
-            valid.spans = valid.spans.iter().flat_map(|span| span.segments(window, None)).collect();
+            valid.spans = valid.spans.iter().flat_map(|span| span.segments(kind.objective(), window, None)).collect();
             split.valid = valid;
         }
         if !split.valid.spans.is_empty() {
@@ -112,7 +113,7 @@ fn held_out_share(task: &Task, characters: usize, regime: Regime) -> f64 {
 }
 
 /// `labels` gives the model's id of each of the corpus's labels.
-fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, labels: &[Label], kind: ModelKind) -> Split {
+fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, names: &[&str], labels: &[Label], kind: ModelKind) -> Split {
     let Task { corpus, options, .. } = *task;
     let bytes: usize = corpus.items().map(|item| item.text.len()).sum();
     let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
@@ -149,12 +150,12 @@ fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, labels: &[Label], kind: 
             owed = owed % 1.0 + share;
             learn_unless(owed >= 1.0, passage)
         });
-        Dataset::encode(cpu, tokenizer, learnt)
+        Dataset::encode(cpu, tokenizer, names, learnt)
     } else {
         let learnt = entries.filter_map(|item| learn_unless(place(item.query.unwrap_or(item.text)) < share, item));
-        Dataset::encode(cpu, tokenizer, learnt)
+        Dataset::encode(cpu, tokenizer, names, learnt)
     };
-    let valid = Dataset::encode(cpu, tokenizer, held_out.into_iter());
+    let valid = Dataset::encode(cpu, tokenizer, names, held_out.into_iter());
     let (train, valid) = if train.spans.is_empty() { (valid, train) } else { (train, valid) };
     Split { train, valid, regime }
 }

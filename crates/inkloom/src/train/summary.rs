@@ -1,6 +1,5 @@
 //! What a run has to tell its user, before it starts and once it ends.
 
-use super::auto::products_per_token;
 use super::copying;
 use super::trainer::Trainer;
 use crate::model::FingerprintStore;
@@ -45,7 +44,7 @@ impl Trainer {
     pub fn copied_share(&self, model: &Model) -> Option<f64> {
         let mut model = model.clone();
         model.fingerprints = FingerprintStore::Beside(self.provenance.fingerprints.clone());
-        let products = products_per_token(&self.card.architecture, self.card.tokenizer.size());
+        let products = self.card.architecture.products_per_token(self.card.tokenizer.size());
         let compute = ComputeOptions { threads: Some(self.cpu.threads()), ..Default::default() };
         copying::copied_share(&model, copying::budget(self.state.progress.tokens, products), compute)
     }

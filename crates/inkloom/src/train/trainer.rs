@@ -105,7 +105,7 @@ impl Trainer {
         Ok(Self {
             snapshots: Snapshots::new(&parameters, validator.is_held_out() && !settings.classic),
             learner: Learner::new(&card, parameters, settings.optimizer, group.shard(0..settings.batch).len()),
-            loader: Loader::new(split.train, card.characters_per_token(), &settings, group),
+            loader: Loader::new(split.train, &card, &settings, group),
             state: TrainState::default(),
             clock: Clock::new(task.started),
             cpu,

@@ -2,8 +2,6 @@
 
 use fearless_simd::{Level, Simd, f32x16, i8x64, i32x16, prelude::*, u32x16};
 
-use super::Format;
-use super::tile::{Block, multiply};
 use crate::{Isa, LANES};
 
 pub(super) const UNSIGNED_OFFSET: i32 = 128;
@@ -29,40 +27,7 @@ pub(super) trait Dot: Copy {
     }
 }
 
-/// Multiplies a block with the best instructions that `isa` has for `format`.
-///
-/// # Safety
-/// As for [`multiply`].
-pub(super) unsafe fn multiply_as(isa: Isa, format: Format, block: &Block) {
-    // SAFETY: the caller vouches for the block.
-    unsafe {
-        match (format, isa.level) {
-            #[cfg(target_arch = "x86_64")]
-            (Format::Bf16, Level::Avx512(_)) if isa.bf16 => multiply(x86::Bf16(()), block),
-            #[cfg(target_arch = "x86_64")]
-            (Format::Int16, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt16, 24>::new(simd), block),
-            #[cfg(target_arch = "x86_64")]
-            (Format::Int16, Level::Avx2(simd)) => multiply(Portable::<_, Int16, 6>::new(simd), block),
-            (Format::Bf16 | Format::Int16, _) => panic!("{} has no {format:?} products", isa.name()),
-            #[cfg(target_arch = "x86_64")]
-            (Format::F32, Level::Avx512(simd)) => multiply(Portable::<_, F32, 24>::new(simd), block),
-            #[cfg(target_arch = "x86_64")]
-            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt8, 24>::new(simd), block),
-            #[cfg(target_arch = "x86_64")]
-            (Format::F32, Level::Avx2(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
-            #[cfg(target_arch = "x86_64")]
-            (Format::Int8, Level::Avx2(simd)) => multiply(Portable::<_, x86::SignedInt8, 4>::new(simd), block),
-            #[cfg(target_arch = "aarch64")]
-            (Format::F32, Level::Neon(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
-            #[cfg(target_arch = "aarch64")]
-            (Format::Int8, Level::Neon(simd)) => multiply(Portable::<_, Int8, 4>::new(simd), block),
-            (Format::F32, _) => multiply(Portable::<_, F32, 2>::new(baseline()), block),
-            (Format::Int8, _) => multiply(Portable::<_, Int8, 2>::new(baseline()), block),
-        }
-    }
-}
-
-fn baseline() -> impl Simd {
+pub(super) fn baseline() -> impl Simd {
     #[cfg(target_arch = "x86_64")]
     return Level::baseline().as_sse2().expect("x86-64 includes SSE2");
     #[cfg(target_arch = "aarch64")]
@@ -78,7 +43,7 @@ pub(super) fn left_offset(isa: Isa) -> i32 {
     }
 }
 
-trait Product<S: Simd>: Copy {
+pub(super) trait Product<S: Simd>: Copy {
     const IS_INTEGER: bool = true;
     const IS_OFFSET: bool = false;
 
@@ -87,10 +52,10 @@ trait Product<S: Simd>: Copy {
 
 /// A product on the SIMD library's vectors.
 #[derive(Clone, Copy)]
-struct Portable<S, P, const SUMS: usize>(S, std::marker::PhantomData<P>);
+pub(super) struct Portable<S, P, const SUMS: usize>(S, std::marker::PhantomData<P>);
 
 impl<S, P, const SUMS: usize> Portable<S, P, SUMS> {
-    fn new(simd: S) -> Self {
+    pub fn new(simd: S) -> Self {
         Self(simd, std::marker::PhantomData)
     }
 }
@@ -134,7 +99,7 @@ impl<S: Simd, P: Product<S>, const SUMS: usize> Dot for Portable<S, P, SUMS> {
 }
 
 #[derive(Clone, Copy)]
-struct F32;
+pub(super) struct F32;
 
 impl<S: Simd> Product<S> for F32 {
     const IS_INTEGER: bool = false;
@@ -147,7 +112,7 @@ impl<S: Simd> Product<S> for F32 {
 
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
-struct Int16;
+pub(super) struct Int16;
 
 #[cfg(target_arch = "x86_64")]
 impl<S: Simd> Product<S> for Int16 {
@@ -162,7 +127,7 @@ impl<S: Simd> Product<S> for Int16 {
 
 /// Values stay within ±127, so the sum of two products fits 16 bits.
 #[derive(Clone, Copy)]
-struct Int8;
+pub(super) struct Int8;
 
 impl<S: Simd> Product<S> for Int8 {
     #[inline(always)]
@@ -173,7 +138,7 @@ impl<S: Simd> Product<S> for Int8 {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
+pub(super) mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
@@ -229,9 +194,43 @@ mod x86 {
         }
     }
 
+    /// Signed bytes on the left, and unsigned ones on the right.
+    #[derive(Clone, Copy)]
+    pub struct VnniUnsignedRight;
+
+    impl Product<Avx512> for VnniUnsignedRight {
+        #[inline(always)]
+        fn add(sums: u32x16<Avx512>, left: u32x16<Avx512>, right: u32x16<Avx512>) -> u32x16<Avx512> {
+            VnniInt8::add(sums, right, left)
+        }
+    }
+
+    /// The same for left bytes within ±63, so that the sum of two products fits 16 bits.
+    #[derive(Clone, Copy)]
+    pub struct SevenBitsByUnsigned;
+
+    impl SevenBitsByUnsigned {
+        #[inline(always)]
+        fn half(left: u32x8<Avx2>, right: u32x8<Avx2>) -> u32x8<Avx2> {
+            // SAFETY: the `Avx2` token proves AVX2.
+            unsafe {
+                let pairs = _mm256_maddubs_epi16(right.into(), left.into());
+                _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)).simd_into(left.simd)
+            }
+        }
+    }
+
+    impl Product<Avx2> for SevenBitsByUnsigned {
+        #[inline(always)]
+        fn add(sums: u32x16<Avx2>, left: u32x16<Avx2>, right: u32x16<Avx2>) -> u32x16<Avx2> {
+            let (left, (low, high)) = (left.split().0, right.split());
+            sums + Self::half(left, low).combine(Self::half(left, high))
+        }
+    }
+
     /// Built only where AVX512-BF16 was detected, which the SIMD library has no token for.
     #[derive(Clone, Copy)]
-    pub struct Bf16(pub(super) ());
+    pub struct Bf16(pub(in crate::product) ());
 
     impl Dot for Bf16 {
         type Line = __m512;
@@ -269,6 +268,48 @@ mod x86 {
         fn add_product(self, sums: __m512, left: __m512, right: __m512) -> __m512 {
             // SAFETY: `self` proves the features, and both vector types are 64 bytes of plain data.
             unsafe { _mm512_dpbf16_ps(sums, transmute::<__m512, __m512bh>(right), transmute::<__m512, __m512bh>(left)) }
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub(super) mod arm {
+    use std::arch::aarch64::uint32x4_t;
+
+    use fearless_simd::{Neon, prelude::*, u32x4, u32x16};
+
+    use super::Product;
+
+    /// Used only where the dot-product extension was detected, which the SIMD library has no token for.
+    #[derive(Clone, Copy)]
+    pub struct Sdot;
+
+    impl Sdot {
+        #[inline(always)]
+        fn quarter(sums: u32x4<Neon>, left: u32x4<Neon>, right: u32x4<Neon>) -> u32x4<Neon> {
+            let [mut result, left, right]: [uint32x4_t; 3] = [sums.into(), left.into(), right.into()];
+            // SAFETY: the extension was detected, and the instruction touches only these registers.
+            unsafe {
+                std::arch::asm!(
+                    ".arch_extension dotprod",
+                    "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+                    inout(vreg) result, in(vreg) left, in(vreg) right,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            result.simd_into(sums.simd)
+        }
+    }
+
+    impl Product<Neon> for Sdot {
+        #[inline(always)]
+        fn add(sums: u32x16<Neon>, left: u32x16<Neon>, right: u32x16<Neon>) -> u32x16<Neon> {
+            let left = left.split().0.split().0;
+            let ((low, high), (right_low, right_high)) = (sums.split(), right.split());
+            let ((a, b), (right_a, right_b)) = (low.split(), right_low.split());
+            let ((c, d), (right_c, right_d)) = (high.split(), right_high.split());
+            let low = Self::quarter(a, left, right_a).combine(Self::quarter(b, left, right_b));
+            low.combine(Self::quarter(c, left, right_c).combine(Self::quarter(d, left, right_d)))
         }
     }
 }

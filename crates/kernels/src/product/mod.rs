@@ -1,8 +1,12 @@
 //! Matrix products.
 
+mod blocks;
 mod dot;
+mod format;
 mod pack;
+mod pack_all;
 mod quantize;
+mod rotate;
 mod tile;
 
 use crate::elementwise::convert;
@@ -10,10 +14,13 @@ use crate::isa::vectorized;
 use crate::matrix::with_scratch;
 use crate::parallel::part;
 use crate::{Cpu, Element, Isa, LANES, View, ViewMut, Write};
-use dot::{left_offset, multiply_as};
-pub use pack::{Format, Packed};
-use pack::{Panels, pack_rows, with_words};
-use tile::Block;
+use dot::left_offset;
+pub use format::Format;
+pub use pack::Packed;
+use pack::pack_rows;
+pub(crate) use pack::{Panels, with_words};
+pub use pack_all::Direction;
+use tile::{Block, multiply_as};
 
 /// The rows of one task: they and their outputs stay in L2 while the weights go by.
 pub(crate) const TASK_ROWS: usize = 48;
@@ -26,11 +33,15 @@ impl Cpu {
     /// `y (+)= x * weights + bias`, for `x: [rows, inputs]`, `bias: [1, outputs]` and `y: [rows, outputs]`.
     pub fn product(&self, x: View, weights: &Packed, bias: Option<View>, y: ViewMut, write: Write) {
         assert_eq!((y.rows, y.width()), (x.rows, weights.outputs()), "the output does not fit the operands");
+        if weights.format == Format::BlockInt8 {
+            assert_eq!(x.width(), weights.inputs, "the operands do not fit each other");
+            return self.block_product(x, Panels::from(weights).panels, bias, y, write);
+        }
         if y.rows == 1 && y.element == Element::F32 {
             // One row only waits for the weights, which fit the caches of several cores better than one's.
             return self.for_columns(weights.format.words(weights.inputs), y, |columns, y| {
                 let bias = bias.map(|bias| bias.columns(columns.clone()));
-                affine(self.isa, x, weights.outputs_in(columns), bias, y, write);
+                affine(self.isa, x, Panels::from(weights).outputs_in(columns), bias, y, write);
             });
         }
         self.for_blocks(TASK_ROWS, [y], |rows, [y]| {
@@ -120,9 +131,13 @@ pub(crate) fn affine<'a>(
     write: Write,
 ) {
     let Panels { panels, format, inputs } = weights.into();
+    if format == Format::BlockInt8 {
+        return blocks::affine(isa, x, panels, bias, y, write);
+    }
     assert_eq!((x.width(), x.rows, y.lines), (inputs, y.rows, panels.rows), "the operands do not fit each other");
     assert_eq!(y.element, Element::F32, "sums are f32");
     let depth = format.words(inputs);
+    assert!(format.panel_width(depth) <= panels.width(), "the panels are too short");
     // Int8 sums start from a value that only suits the whole depth.
     let passes = if format == Format::Int8 { 1 } else { (depth / PASS_WORDS).max(1) };
     with_words(isa, x, format, left_offset(isa), |left| {

@@ -3,84 +3,92 @@
 use bytemuck::Zeroable;
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
 
+use super::blocks;
 use super::dot::UNSIGNED_OFFSET;
+use super::format::Format;
 use super::quantize::{int16_bits, int16_scale, quantize};
+use crate::arena::Slab;
 use crate::elementwise::convert;
 use crate::isa::vectorized;
 use crate::matrix::{Line, with_scratch};
 use crate::view::BF16_ROUNDING;
 use crate::{Cpu, Element, Isa, LANES, Matrix, View, ViewMut, padded};
 
-/// The numbers that a product multiplies. Integers have one scale for each row of the input, and one for each output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Format {
-    /// Single precision.
-    #[default]
-    F32,
-    /// The upper half of an f32, summed in f32.
-    Bf16,
-    /// Scaled by the length of a vector, so that no sum overflows.
-    Int16,
-    /// Scaled by the largest value of a vector.
-    Int8,
-}
-
-impl Format {
-    /// The words that hold `count` values.
-    pub(super) fn words(self, count: usize) -> usize {
-        match self {
-            Self::F32 => count,
-            Self::Bf16 | Self::Int16 => count.div_ceil(2),
-            Self::Int8 => count.div_ceil(4),
-        }
-    }
-
-    fn is_integer(self) -> bool {
-        matches!(self, Self::Int16 | Self::Int8)
-    }
-
-    /// The width of a panel that is `words` deep. Integers add a line of scales, and int8 one of [`offset_undone`].
-    pub(super) fn panel_width(self, words: usize) -> usize {
-        (words + usize::from(self.is_integer()) + usize::from(self == Self::Int8)) * LANES
-    }
-}
-
 /// The right operand of a product, `[inputs, outputs]`, as one panel of words for each line of outputs.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Packed {
-    /// A panel a row.
-    pub(super) panels: Matrix,
+    /// A panel a row, unless they are in `slab`.
+    panels: Matrix,
+    slab: Option<Slab>,
     pub(super) format: Format,
     pub(super) inputs: usize,
+    outputs: usize,
 }
 
 /// Some or all of the outputs of a [`Packed`].
+#[derive(Clone, Copy)]
 pub(crate) struct Panels<'a> {
-    pub(super) panels: View<'a>,
-    pub(super) format: Format,
-    pub(super) inputs: usize,
+    pub panels: View<'a>,
+    pub format: Format,
+    pub inputs: usize,
 }
 
 impl<'a> From<&'a Packed> for Panels<'a> {
     fn from(whole: &'a Packed) -> Self {
-        whole.outputs_in(0..whole.outputs())
+        let panels = match &whole.slab {
+            None => whole.panels.view(),
+            Some(slab) => {
+                let [rows, width] = block_panels(whole.inputs, whole.outputs);
+                View::new(slab.words(), rows, width, width, Element::F32)
+            }
+        };
+        Self { panels, format: whole.format, inputs: whole.inputs }
     }
 }
 
+impl Panels<'_> {
+    /// In a format with a panel for each line.
+    pub fn outputs_in(self, outputs: std::ops::Range<usize>) -> Self {
+        Self { panels: self.panels.row_range(outputs.start / LANES..outputs.end / LANES), ..self }
+    }
+}
+
+/// The number and the width of the panels of [`Format::BlockInt8`].
+fn block_panels(inputs: usize, outputs: usize) -> [usize; 2] {
+    assert!(inputs.is_multiple_of(LANES) && outputs.is_multiple_of(LANES), "weights come in whole lines");
+    [outputs.div_ceil(blocks::PANEL_OUTPUTS), blocks::panel_width(inputs)]
+}
+
 impl Packed {
-    pub(super) fn outputs_in(&self, outputs: std::ops::Range<usize>) -> Panels<'_> {
-        let panels = self.panels.view().row_range(outputs.start / LANES..outputs.end / LANES);
-        Panels { panels, format: self.format, inputs: self.inputs }
+    /// Zeros of [`Format::BlockInt8`], for each `[inputs, outputs]`.
+    pub(super) fn in_blocks(sizes: &[[usize; 2]]) -> Vec<Self> {
+        let words: Vec<usize> =
+            sizes.iter().map(|&[inputs, outputs]| block_panels(inputs, outputs).iter().product()).collect();
+        let packed = |(&[inputs, outputs], slab): (&[usize; 2], Slab)| Self {
+            panels: Matrix::default(),
+            slab: Some(slab),
+            format: Format::BlockInt8,
+            inputs,
+            outputs,
+        };
+        sizes.iter().zip(Slab::allocate(&words)).map(packed).collect()
     }
 
-    /// The width of a product with it.
+    /// The width of the product.
     pub fn outputs(&self) -> usize {
-        self.panels.view().rows * LANES
+        self.outputs
+    }
+
+    pub(super) fn panels_mut(&mut self) -> ViewMut<'_> {
+        let Some(slab) = &mut self.slab else { return self.panels.view_mut() };
+        let [rows, width] = block_panels(self.inputs, self.outputs);
+        ViewMut::new(slab.words_mut(), rows, width, width, Element::F32)
     }
 
     fn resize(&mut self, inputs: usize, outputs: usize, format: Format) -> ViewMut<'_> {
         assert!(outputs.is_multiple_of(LANES), "outputs come in whole lines");
-        (self.inputs, self.format) = (inputs, format);
+        assert_ne!(format, Format::BlockInt8, "blocks are packed all at once");
+        (self.inputs, self.outputs, self.format, self.slab) = (inputs, outputs, format, None);
         self.panels.resize(outputs / LANES, format.panel_width(format.words(inputs)), Element::F32)
     }
 }
@@ -159,7 +167,7 @@ pub(super) fn pack_rows(isa: Isa, source: View, format: Format, mut panels: View
 }
 
 /// Lends the rows of `source` as words of `format`. Integers are followed by their scale, and int8 get `offset` added.
-pub(super) fn with_words(isa: Isa, source: View, format: Format, offset: i32, work: impl FnOnce(View)) {
+pub(crate) fn with_words(isa: Isa, source: View, format: Format, offset: i32, work: impl FnOnce(View)) {
     let (width, element) = match (format, source.element) {
         (Format::F32, Element::F32) | (Format::Bf16, Element::Bf16) => return work(source),
         (Format::F32, _) => (source.width(), Element::F32),
@@ -177,7 +185,7 @@ pub(super) fn with_words(isa: Isa, source: View, format: Format, offset: i32, wo
 
 /// Turns 16 rows of words into a panel.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, words: View, panel: &mut [[u32; LANES]]) {
+pub(super) fn transpose<S: Simd>(simd: S, words: View, panel: &mut [[u32; LANES]]) {
     for (square, panel) in panel.chunks_mut(LANES).enumerate() {
         let mut lines = [u32x16::splat(simd, 0); LANES];
         for (row, line) in lines.iter_mut().enumerate() {

@@ -3,9 +3,14 @@
 //! Operands are sequences of 32-bit *words*, each holding one f32, two bf16 or int16, or four int8 that are
 //! consecutive in the summed dimension. That makes the loops below the same for every format; only [`Dot`] differs.
 
-use super::dot::Dot;
+use fearless_simd::Level;
+
+use super::dot::{Dot, F32, Int8, Portable, baseline};
+#[cfg(target_arch = "x86_64")]
+use super::dot::{Int16, x86};
+use super::format::Format;
 use crate::parallel::part;
-use crate::{LANES, Write};
+use crate::{Isa, LANES, Write};
 
 const MOST_ROWS: usize = 6;
 const MOST_LINES: usize = 4;
@@ -32,11 +37,46 @@ pub(super) struct Block {
     pub write: Write,
 }
 
+/// Multiplies a block with the best instructions that `isa` has for `format`.
+///
+/// # Safety
+/// As for [`multiply`].
+pub(super) unsafe fn multiply_as(isa: Isa, format: Format, block: &Block) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        match (format, isa.level) {
+            #[cfg(target_arch = "x86_64")]
+            (Format::Bf16, Level::Avx512(_)) if isa.bf16 => multiply(x86::Bf16(()), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int16, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt16, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int16, Level::Avx2(simd)) => multiply(Portable::<_, Int16, 6>::new(simd), block),
+            (Format::Bf16 | Format::Int16 | Format::BlockInt8, _) => {
+                panic!("{} has no {format:?} products", isa.name())
+            }
+            #[cfg(target_arch = "x86_64")]
+            (Format::F32, Level::Avx512(simd)) => multiply(Portable::<_, F32, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int8, Level::Avx512(simd)) => multiply(Portable::<_, x86::VnniInt8, 24>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::F32, Level::Avx2(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
+            #[cfg(target_arch = "x86_64")]
+            (Format::Int8, Level::Avx2(simd)) => multiply(Portable::<_, x86::SignedInt8, 4>::new(simd), block),
+            #[cfg(target_arch = "aarch64")]
+            (Format::F32, Level::Neon(simd)) => multiply(Portable::<_, F32, 6>::new(simd), block),
+            #[cfg(target_arch = "aarch64")]
+            (Format::Int8, Level::Neon(simd)) => multiply(Portable::<_, Int8, 4>::new(simd), block),
+            (Format::F32, _) => multiply(Portable::<_, F32, 2>::new(baseline()), block),
+            (Format::Int8, _) => multiply(Portable::<_, Int8, 2>::new(baseline()), block),
+        }
+    }
+}
+
 /// Covers a block with tiles, keeping a few panels of the right operand in L1 while the rows go by.
 ///
 /// # Safety
 /// The block's pointers must be valid for its sizes and strides, and its output not shared.
-pub(super) unsafe fn multiply<D: Dot>(dot: D, block: &Block) {
+unsafe fn multiply<D: Dot>(dot: D, block: &Block) {
     let tiles_per_group = block.group_rows.div_ceil(MOST_ROWS.min(D::SUMS));
     let tile_lines = (D::SUMS / block.group_rows.div_ceil(tiles_per_group)).min(MOST_LINES);
     for line in (0..block.lines).step_by(tile_lines) {

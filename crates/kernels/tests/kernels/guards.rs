@@ -117,7 +117,7 @@ fn fused_kernels_check_their_products_and_the_rows_that_they_claim() {
 
     let weights = packed(32, 64, Format::F32);
     let cross_entropy = |x: Matrix, mut d_logits: Matrix| {
-        let layer = Classifier { weights: &weights, bias: bias.view(), classes: 60 };
+        let layer = Classifier { weights: &weights, bias: Some(bias.view()), classes: 60 };
         cpu().cross_entropy(x.view(), layer, &[0; 2], matrix(2, 16).view_mut(), d_logits.view_mut(), 1.0);
     };
     cross_entropy(matrix(2, 32), matrix(2, 64));

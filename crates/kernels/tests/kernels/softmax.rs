@@ -24,7 +24,7 @@ fn cross_entropy_and_its_gradient_ignore_padded_classes() {
         check(&format!("{case:?}"), tolerance, [losses.clone(), d_logits, losses], |cpu| {
             let (x, bias, mut packed) = (x.stored(cpu.element()), bias.stored(Element::F32), Packed::default());
             cpu.pack(weights.stored(Element::F32).view(), cpu.format(), &mut packed);
-            let layer = Classifier { weights: &packed, bias: bias.view(), classes };
+            let layer = Classifier { weights: &packed, bias: Some(bias.view()), classes };
             let [(losses, d_logits), (losses_alone, _)] = [outputs, 0].map(|width| {
                 let mut losses = unwritten(rows, LANES, Element::F32);
                 let mut d_logits = unwritten(rows, width, cpu.element());

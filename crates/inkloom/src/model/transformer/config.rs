@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::sizes::Sizes;
 use crate::{Error, Result, limits, message};
 
 /// Whose checkpoints a transformer came from, and can be written as.
@@ -134,6 +135,27 @@ pub struct TransformerConfig {
 }
 
 impl TransformerConfig {
+    /// Our own family. Without a number of `heads`, they are about 64 wide.
+    pub(crate) fn from_scratch(Sizes { layers, hidden, tie, window, .. }: Sizes, heads: Option<usize>) -> Self {
+        let heads = heads.unwrap_or(hidden.div_ceil(64)).max(1);
+        Self {
+            family: Family::Inkloom,
+            layers,
+            hidden,
+            heads,
+            key_heads: heads,
+            head_size: hidden.div_ceil(heads).next_multiple_of(2),
+            inner: 4 * hidden,
+            context: window,
+            window,
+            tie,
+            norm_epsilon: 1e-5,
+            rope: Some(Rope { theta: 1000.0, scaling: None }),
+            biases: Biases::default(),
+            tuning: Tuning::Full,
+        }
+    }
+
     /// The tokens that it reads before it must forget the oldest.
     pub fn usable_context(&self) -> usize {
         self.context.min(limits::CONTEXT)
