@@ -19,6 +19,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `readers` | `Corpus::from_text`, and the files that [`Corpus::read`] and the options with a path read |
+//! | `pretrained` | Pretrained models: their tokenizers, chat templates and folders. Without it, such a model is refused. |
+//! | `hub` | Downloads of `hf:OWNER/NAME`, and `pretrained`. It needs a C compiler. |
 //! | `jieba` | Word tokens for Chinese. It needs a C compiler. Without it, such a model is refused. |
 //! | `clap` | `clap::Args` for the options, and `clap::ValueEnum` for their values |
 //! | `plot` | The module `plot` |
@@ -26,7 +28,7 @@
 
 #![deny(missing_docs, missing_debug_implementations)]
 #![cfg_attr(
-    not(all(feature = "clap", feature = "onnx", feature = "plot", feature = "readers")),
+    not(all(feature = "clap", feature = "hub", feature = "onnx", feature = "plot", feature = "readers")),
     allow(
         dead_code,
         unused_imports,

@@ -7,6 +7,8 @@ use crate::{Error, Message, Result, message};
 
 /// Tokens of a model that learns from scratch.
 pub const VOCABULARY: usize = 65_000;
+/// Tokens of a pretrained model.
+pub const PRETRAINED_VOCABULARY: usize = 1 << 19;
 /// Distinct labels.
 pub const LABELS: usize = 10_000;
 /// Of `--layers`.

@@ -2,9 +2,14 @@
 
 pub(crate) mod container;
 pub(crate) mod fingerprint_file;
+#[cfg(feature = "pretrained")]
+mod huggingface;
 pub(crate) mod model_file;
+#[cfg(feature = "pretrained")]
+mod names;
 #[cfg(feature = "onnx")]
 mod onnx;
+mod stored;
 
 use std::path::{Path, PathBuf};
 

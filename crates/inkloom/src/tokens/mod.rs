@@ -1,5 +1,6 @@
 //! Text to ids and back.
 
+pub(crate) mod bpe;
 mod count;
 mod opening;
 #[cfg(all(test, feature = "jieba", feature = "readers"))]

@@ -1,10 +1,12 @@
 //! The one tokenizer that the rest of the library knows.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Token;
+use super::bpe::{Bpe, BpeSource};
 use super::opening::{Role, Turn};
 use super::utf8::{Partial, is_continuation};
 use super::vocabulary::{EMPTY, END, SEPARATOR, TokenKind, UNKNOWN, Vocabulary};
@@ -13,13 +15,41 @@ use super::words::split_words;
 /// A model's tokens: their bytes, which of them are special, and how a text is cut into them.
 ///
 /// Special tokens have no bytes, so no text can be mistaken for one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Stored")]
 pub struct Tokenizer(Scheme);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug)]
 enum Scheme {
     Own(Vocabulary),
+    Bpe(Arc<Bpe>),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "the vocabulary is malformed")]
+enum Stored {
+    Own(Vocabulary),
+    Bpe(BpeSource),
+}
+
+impl TryFrom<Stored> for Tokenizer {
+    type Error = String;
+
+    fn try_from(stored: Stored) -> Result<Self, String> {
+        match stored {
+            Stored::Own(vocabulary) => Ok(vocabulary.into()),
+            Stored::Bpe(source) => Self::from_bpe(source),
+        }
+    }
+}
+
+impl Serialize for Tokenizer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.serialize(serializer),
+            Scheme::Bpe(bpe) => bpe.source.serialize(serializer),
+        }
+    }
 }
 
 impl From<Vocabulary> for Tokenizer {
@@ -29,18 +59,32 @@ impl From<Vocabulary> for Tokenizer {
 }
 
 impl Tokenizer {
+    pub(crate) fn from_bpe(source: BpeSource) -> Result<Self, String> {
+        Ok(Self(Scheme::Bpe(Arc::new(Bpe::new(source)?))))
+    }
+
+    /// What defines a pretrained model's tokens.
+    pub(crate) fn bpe(&self) -> Option<&Bpe> {
+        match &self.0 {
+            Scheme::Own(_) => None,
+            Scheme::Bpe(bpe) => Some(bpe),
+        }
+    }
+
     /// The characters or words, unless the tokens are a pretrained model's.
     pub(crate) fn vocabulary(&self) -> Option<&Vocabulary> {
         match &self.0 {
             Scheme::Own(vocabulary) => Some(vocabulary),
+            Scheme::Bpe(_) => None,
         }
     }
 
-    /// `char` or `word`.
+    /// `char`, `word` or `bpe`.
     pub fn name(&self) -> &'static str {
         match &self.0 {
             Scheme::Own(vocabulary) if vocabulary.kind() == TokenKind::Char => "char",
             Scheme::Own(_) => "word",
+            Scheme::Bpe(_) => "bpe",
         }
     }
 
@@ -53,6 +97,7 @@ impl Tokenizer {
     pub fn size(&self) -> usize {
         match &self.0 {
             Scheme::Own(vocabulary) => vocabulary.size(),
+            Scheme::Bpe(bpe) => bpe.source.size,
         }
     }
 
@@ -60,6 +105,7 @@ impl Tokenizer {
     pub fn bytes(&self, token: Token) -> &[u8] {
         match &self.0 {
             Scheme::Own(vocabulary) => vocabulary.spelling(token).as_bytes(),
+            Scheme::Bpe(bpe) => bpe.table.bytes(token),
         }
     }
 
@@ -79,6 +125,7 @@ impl Tokenizer {
     pub fn end(&self) -> Token {
         match &self.0 {
             Scheme::Own(_) => END,
+            Scheme::Bpe(bpe) => bpe.source.ends[0],
         }
     }
 
@@ -91,6 +138,7 @@ impl Tokenizer {
     fn unwritable(&self) -> &[Token] {
         match &self.0 {
             Scheme::Own(_) => &[EMPTY, SEPARATOR, UNKNOWN],
+            Scheme::Bpe(bpe) => &bpe.unwritable,
         }
     }
 
@@ -98,6 +146,7 @@ impl Tokenizer {
     pub fn encode(&self, text: &str, ids: &mut Vec<Token>) {
         match &self.0 {
             Scheme::Own(vocabulary) => vocabulary.encode(text, ids),
+            Scheme::Bpe(bpe) => bpe.encode(text, ids),
         }
     }
 
@@ -108,13 +157,13 @@ impl Tokenizer {
 
     /// Whether it knows how its model lays out a conversation.
     pub fn has_chat_template(&self) -> bool {
-        false
+        self.bpe().is_some_and(Bpe::has_chat_template)
     }
 
     /// Appends what a model reads before its text: before an answer, unless `conversation` is empty.
     ///
     /// A model with a vocabulary of its own takes its label by id, and reads only the last query.
-    pub(crate) fn encode_opening(&self, _label: Option<&str>, conversation: &[Turn], ids: &mut Vec<Token>) {
+    pub(crate) fn encode_opening(&self, label: Option<&str>, conversation: &[Turn], ids: &mut Vec<Token>) {
         match &self.0 {
             Scheme::Own(vocabulary) => {
                 if let Some(query) = conversation.iter().rfind(|turn| turn.role == Role::User) {
@@ -122,6 +171,7 @@ impl Tokenizer {
                     ids.push(SEPARATOR);
                 }
             }
+            Scheme::Bpe(bpe) => bpe.encode_opening(label, conversation, ids),
         }
     }
 
@@ -135,12 +185,18 @@ impl Tokenizer {
 
     /// Whether it can spell a character.
     pub(crate) fn knows(&self, character: char) -> bool {
-        self.vocabulary().is_none_or(|vocabulary| vocabulary.character(character) != UNKNOWN)
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.character(character) != UNKNOWN,
+            Scheme::Bpe(bpe) => bpe.knows(character),
+        }
     }
 
     /// The character itself if it is known, or else a known form of it: the other case, or the other width.
     pub(crate) fn nearest(&self, character: char) -> Option<char> {
-        self.vocabulary().map_or(Some(character), |vocabulary| vocabulary.nearest(character))
+        match &self.0 {
+            Scheme::Own(vocabulary) => vocabulary.nearest(character),
+            Scheme::Bpe(bpe) => bpe.knows(character).then_some(character),
+        }
     }
 
     /// The end of a prompt that should be left for the next token to repeat, since a longer token may complete it.
@@ -148,7 +204,8 @@ impl Tokenizer {
         let mut last = "";
         match &self.0 {
             Scheme::Own(vocabulary) if vocabulary.kind() == TokenKind::Word => split_words(prompt, |word| last = word),
-            Scheme::Own(_) => {}
+            Scheme::Bpe(_) if prompt.ends_with(' ') => last = " ",
+            Scheme::Own(_) | Scheme::Bpe(_) => {}
         }
         let completes = |(_, bytes): (_, &[u8])| bytes.len() > last.len() && bytes.starts_with(last.as_bytes());
         if !last.is_empty() && self.pieces().any(completes) { last } else { "" }
@@ -156,7 +213,15 @@ impl Tokenizer {
 
     /// Rules out the tokens that cannot be written next: the special ones but the end, those that do not begin with
     /// `healed`, and within a character those that do not go on with it.
+    ///
+    /// The chance of any other token that ends a text goes to [`Self::end`], unless that is ruled out already.
     pub(crate) fn restrict(&self, logits: &mut [f32], healed: &str, partial: Partial) {
+        let end = self.end() as usize;
+        if logits[end].is_finite() {
+            for &other in self.bpe().map_or(&[][..], |bpe| &bpe.source.ends[1..]) {
+                logits[end] = log_add_exp(logits[end], logits[other as usize]);
+            }
+        }
         for &token in self.unwritable() {
             logits[token as usize] = f32::NEG_INFINITY;
         }
@@ -168,4 +233,8 @@ impl Tokenizer {
             }
         }
     }
+}
+
+fn log_add_exp(a: f32, b: f32) -> f32 {
+    a.max(b) + (-(a - b).abs()).exp().ln_1p()
 }
