@@ -59,7 +59,7 @@ impl Args {
             return Ok(run.save().map(drop)?);
         }
         introduce(&corpus, &run.trainer, group);
-        let items = corpus.len();
+        let (items, speakers) = (corpus.len(), corpus.speakers().to_vec());
         drop(corpus);
 
         let mut output = Output::new();
@@ -92,7 +92,7 @@ impl Args {
         let printed = match self.json {
             false => Ok(()),
             true => output.json(&json!({
-                "model": path.to_string_lossy(), "as": model.card().text.layout, "items": items,
+                "model": path.to_string_lossy(), "as": model.card().text.layout, "items": items, "speakers": speakers,
                 "vocabulary": model.card().tokenizer.size(), "parameters": model.parameters(),
                 "steps": progress.steps, "tokens": progress.tokens,
                 "seconds": if self.save.resume { progress.seconds } else { started.elapsed().as_secs_f64() },

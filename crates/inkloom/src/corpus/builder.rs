@@ -31,18 +31,35 @@ impl Corpus {
                 builder.notes.count("skipped # item(s) with an empty part", 1);
             }
         }
-        if !builder.labels.is_empty() && builder.items.labels.len() != builder.items.texts.len() {
-            return Err(refusal(NAME, "only some have a label; give one to all of them, or to none"));
-        }
         builder.into_corpus(NAME, layout)
+    }
+}
+
+/// Numbers names in the order of their first use.
+#[derive(Default)]
+pub struct Numbering(BTreeMap<String, u32>);
+
+impl Numbering {
+    pub fn number(&mut self, name: &str) -> u32 {
+        if let Some(&number) = self.0.get(name) {
+            return number;
+        }
+        let next = self.0.len() as u32;
+        self.0.insert(name.to_owned(), next);
+        next
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &String> {
+        self.0.keys()
     }
 }
 
 #[derive(Default)]
 pub struct Builder {
     pub items: Items,
-    /// Each label's number, in the order of first use.
-    labels: BTreeMap<String, u32>,
+    labels: Numbering,
+    pub speakers: Numbering,
     pub files: Vec<PathBuf>,
     pub notes: Notes,
 }
@@ -57,11 +74,13 @@ impl Builder {
         let text = self.store(name, text)?;
         self.items.queries.extend(query);
         self.items.texts.push(text);
-        if let Some(label) = label {
-            let next = self.labels.len() as u32;
-            self.items.labels.push(*self.labels.entry(label.to_owned()).or_insert(next));
-        }
+        self.add_label(label);
         Ok(true)
+    }
+
+    /// Labels the item that was added last.
+    pub fn add_label(&mut self, label: Option<&str>) {
+        self.items.labels.extend(label.map(|label| self.labels.number(label)));
     }
 
     pub fn store(&mut self, name: &str, text: &str) -> Result<Extent> {
@@ -72,8 +91,8 @@ impl Builder {
     }
 
     pub fn into_corpus(self, name: &str, layout: Layout) -> Result<Corpus> {
-        let Self { mut items, labels, files, mut notes } = self;
-        if items.texts.is_empty() {
+        let Self { mut items, labels, speakers, files, mut notes } = self;
+        if items.len() == 0 {
             let reasons: String = notes.counts().map(|count| format!("; {count}")).collect();
             let needed = match layout {
                 Layout::Text | Layout::Lines => "some text",
@@ -82,16 +101,20 @@ impl Builder {
             };
             return Err(refusal(name, format!("there is no text to read{reasons}; give a file with {needed}")));
         }
-        if let Some((one, other)) = lookalikes(labels.keys()) {
+        if !items.labels.is_empty() && items.labels.len() != items.len() {
+            return Err(refusal(name, "only some have a label; give one to all of them, or to none"));
+        }
+        if let Some((one, other)) = lookalikes(labels.names()) {
             notes.choice(format!("kept the labels {one:?} and {other:?} apart; if they are one, spell them alike"));
         }
-        let mut sorted_position = vec![0; labels.len()];
-        for (position, &number) in labels.values().enumerate() {
+        let mut sorted_position = vec![0; labels.0.len()];
+        for (position, &number) in labels.0.values().enumerate() {
             sorted_position[number as usize] = position as u32;
         }
         items.labels.iter_mut().for_each(|label| *label = sorted_position[*label as usize]);
         items.buffer.shrink_to_fit();
-        Ok(Corpus { layout, items, labels: labels.into_keys().collect(), files, notes: notes.lines().collect() })
+        let [labels, speakers] = [labels, speakers].map(|numbering| numbering.names().cloned().collect());
+        Ok(Corpus { layout, items, labels, speakers, files, notes: notes.lines().collect() })
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::extent::Extent;
 use super::options::Layout;
+use super::turns::{self, StoredTurn, Turn, Voice};
 use crate::Message;
 
 /// One document, one entry of a list, or one query with its answer.
@@ -32,6 +33,7 @@ pub struct Corpus {
     pub(super) layout: Layout,
     pub(super) items: Items,
     pub(super) labels: Vec<String>,
+    pub(super) speakers: Vec<String>,
     pub(super) files: Vec<PathBuf>,
     pub(super) notes: Vec<Message>,
 }
@@ -44,7 +46,7 @@ impl Corpus {
 
     /// The number of items; for [`Layout::Text`], of documents.
     pub fn len(&self) -> usize {
-        self.items.texts.len()
+        self.items.len()
     }
 
     /// Never true, since reading refuses input without text.
@@ -54,12 +56,30 @@ impl Corpus {
 
     /// One item. Panics unless `index < self.len()`.
     pub fn item(&self, index: usize) -> Item<'_> {
-        let Items { buffer, queries, texts, labels } = &self.items;
-        Item {
-            query: queries.get(index).map_or("", |query| query.of(buffer)),
-            text: texts[index].of(buffer),
-            label: labels.get(index).copied(),
-        }
+        let Items { buffer, texts, turns, labels, .. } = &self.items;
+        let text = self.items.turn_of(index).map_or_else(|| texts[index], |turn| turns[turn].text);
+        let query = self.earlier_turns(index).find(|turn| turn.by != Voice::System);
+        Item { query: query.map_or("", |turn| turn.text), text: text.of(buffer), label: labels.get(index).copied() }
+    }
+
+    /// What was said before an item in its conversation, latest first. Each step takes constant time.
+    ///
+    /// The first turn that is not a system message is the item's query. A pair has only that one, and other items none.
+    ///
+    /// ```
+    /// use inkloom::corpus::{Corpus, Layout, ReadOptions, Voice};
+    ///
+    /// let options = ReadOptions { layout: Some(Layout::Chat), ..Default::default() };
+    /// let corpus = Corpus::from_text("I am Ada.\nHello!\nWho am I?\nAda.", &options)?;
+    /// let earlier: Vec<_> = corpus.earlier_turns(2).map(|turn| (turn.text, turn.by)).collect();
+    /// assert_eq!(earlier, [("Who am I?", Voice::Other), ("Hello!", Voice::Same), ("I am Ada.", Voice::Other)]);
+    /// # Ok::<(), inkloom::Error>(())
+    /// ```
+    pub fn earlier_turns(&self, index: usize) -> impl Iterator<Item = Turn<'_>> + Clone {
+        let Items { buffer, queries, turns, .. } = &self.items;
+        let query = queries.get(index).map(|query| Turn { text: query.of(buffer), by: Voice::Other });
+        let conversation = self.items.turn_of(index).map(|turn| turns::before(turns, turn, buffer));
+        query.into_iter().chain(conversation.into_iter().flatten())
     }
 
     /// In the order of the input.
@@ -70,6 +90,11 @@ impl Corpus {
     /// The distinct labels, sorted. If there are any, every item has one.
     pub fn labels(&self) -> &[String] {
         &self.labels
+    }
+
+    /// The names of all who speak in the conversations, sorted, whether or not their turns are learnt.
+    pub fn speakers(&self) -> &[String] {
+        &self.speakers
     }
 
     /// Every file that was read.
@@ -83,11 +108,26 @@ impl Corpus {
     }
 }
 
-/// `queries` and `labels` are each empty, or as long as `texts`.
+/// The items are `texts` and then `replies`. `queries` is empty or as long as `texts`, and `labels` is empty or has one
+/// for each item.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Items {
     pub(super) buffer: String,
     pub(super) queries: Vec<Extent>,
     pub(super) texts: Vec<Extent>,
+    pub(super) turns: Vec<StoredTurn>,
+    /// The indices of the turns that are learnt.
+    pub(super) replies: Vec<u32>,
     pub(super) labels: Vec<u32>,
+}
+
+impl Items {
+    pub(super) fn len(&self) -> usize {
+        self.texts.len() + self.replies.len()
+    }
+
+    /// Which turn an item is, if it is part of a conversation.
+    fn turn_of(&self, item: usize) -> Option<usize> {
+        item.checked_sub(self.texts.len()).map(|reply| self.replies[reply] as usize)
+    }
 }

@@ -1,4 +1,4 @@
-//! Files to documents, items or pairs. `docs/inputs.md` states the rules.
+//! Files to documents, items, pairs or conversations. `docs/inputs.md` states the rules.
 
 mod builder;
 mod extent;
@@ -10,9 +10,11 @@ mod options;
 #[cfg(feature = "readers")]
 mod readers;
 mod refusal;
+mod turns;
 #[cfg(not(feature = "readers"))]
 mod without_readers;
 
 pub use items::{Corpus, Item};
 pub use normalize::normalize;
 pub use options::{Layout, ReadOptions};
+pub use turns::{Turn, Voice};

@@ -8,6 +8,7 @@ use crate::corpus::extent::Extent;
 use crate::corpus::items::Items;
 use crate::corpus::limits;
 use crate::corpus::options::Layout;
+use crate::corpus::turns::StoredTurn;
 
 impl Reader<'_> {
     pub(super) fn add_document(&mut self, name: &str, text: String) -> Result<()> {
@@ -29,7 +30,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn divide(&mut self, document: Extent, layout: Layout) {
-        let Items { buffer, queries, texts, .. } = &mut self.builder.items;
+        let Items { buffer, queries, texts, turns, replies, .. } = &mut self.builder.items;
         if layout == Layout::Text {
             return texts.push(document);
         }
@@ -40,22 +41,21 @@ impl Reader<'_> {
         if self.options.header == Some(true) && lines.next().is_some() {
             self.builder.notes.choice(header_note());
         }
-        let mut previous = None;
-        for line in lines {
-            let (query, text) = match (layout, previous.replace(line)) {
-                (Layout::Chat, None) => continue,
-                (Layout::Chat, before) => (before, line),
-                (Layout::Pairs, _) => {
-                    let Some((query, answer)) = layout::split_pair(line) else {
-                        unpaired += 1;
-                        continue;
-                    };
-                    (Some(query), answer)
+        for (index, line) in lines.enumerate() {
+            match layout {
+                Layout::Chat => {
+                    replies.extend((index > 0).then_some(turns.len() as u32));
+                    turns.push(StoredTurn::alternating(index, locate(line)));
                 }
-                _ => (None, line),
-            };
-            queries.extend(query.map(locate));
-            texts.push(locate(text));
+                Layout::Pairs => match layout::split_pair(line) {
+                    Some((query, answer)) => {
+                        queries.push(locate(query));
+                        texts.push(locate(answer));
+                    }
+                    None => unpaired += 1,
+                },
+                _ => texts.push(locate(line)),
+            }
         }
         self.builder.notes.count("dropped # blank line(s)", blank);
         self.builder.notes.count("skipped # line(s) without exactly one tab between two texts", unpaired);

@@ -6,6 +6,7 @@ use super::reader::{EMPTY_FILES, Reader, header_note};
 use super::table::{Row, Table, is_numeric};
 use crate::corpus::options::Layout;
 use crate::corpus::refusal::refusal;
+use crate::corpus::turns::StoredTurn;
 use crate::{Result, message};
 
 impl Reader<'_> {
@@ -39,7 +40,7 @@ impl Reader<'_> {
 
         let has_totals = is_totals_row(table.row(table.len() - 1));
         self.builder.notes.count("skipped # row(s) of totals", has_totals.into());
-        let mut previous = None;
+        let first_turn = self.builder.items.turns.len();
         for row in (header.first_data_row..table.len() - usize::from(has_totals)).map(|index| table.row(index)) {
             if header.is_split(row) {
                 self.builder
@@ -48,16 +49,31 @@ impl Reader<'_> {
                 continue;
             }
             let text = row.cell(columns.text);
-            let mut query = columns.query.map(|column| row.cell(column));
-            if columns.layout == Layout::Chat && !text.is_empty() {
-                let Some(before) = previous.replace(text) else { continue };
-                query = Some(before);
-            }
-            if !self.builder.add_item(name, query, text, columns.label.map(|column| row.cell(column)))? {
+            let [query, label] = [columns.query, columns.label].map(|column| column.map(|column| row.cell(column)));
+            let is_added = match columns.layout {
+                Layout::Chat => self.add_alternating_turn(name, first_turn, text, label)?,
+                _ => self.builder.add_item(name, query, text, label)?,
+            };
+            if !is_added {
                 self.builder.notes.count("skipped # row(s) with an empty cell", 1);
             }
         }
         Ok(())
+    }
+
+    /// Adds nothing, and returns false, if a part is empty.
+    fn add_alternating_turn(&mut self, name: &str, first: usize, text: &str, label: Option<&str>) -> Result<bool> {
+        if text.is_empty() || label == Some("") {
+            return Ok(false);
+        }
+        let text = self.builder.store(name, text)?;
+        let index = self.builder.items.turns.len();
+        self.builder.items.turns.push(StoredTurn::alternating(index - first, text));
+        if index > first {
+            self.builder.items.replies.push(index as u32);
+            self.builder.add_label(label);
+        }
+        Ok(true)
     }
 }
 
