@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use inkloom::escape::escaped;
-use inkloom::model::CurvePoint;
+use inkloom::model::{CurvePoint, Tuning};
 use inkloom::train::{Progress, Trainer};
 use inkloom::{ComputeOptions, GenerateOptions, Layout, Message};
 
@@ -61,7 +61,11 @@ impl Display {
             self.reported = Instant::now();
             self.bar
                 .suspend(|| note(self.status(progress, point.map_or(progress.valid_loss, |point| point.valid_loss))));
-            if self.sampled.elapsed() >= BETWEEN_SAMPLES && !progress.finished {
+            // A model with a base would have to pack all of that anew for each sample.
+            if self.sampled.elapsed() >= BETWEEN_SAMPLES
+                && !progress.finished
+                && trainer.card().architecture.transformer().is_none_or(|config| config.tuning == Tuning::Full)
+            {
                 self.sampled = Instant::now();
                 self.show_sample(trainer);
             }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use inkloom_kernels::Cpu;
 
+use super::entry::Entry;
 use super::pass::{Label, NO_LABEL, Order};
 use crate::corpus::{Corpus, Layout};
 use crate::groups::in_groups;
@@ -56,15 +57,6 @@ impl Span {
     }
 }
 
-/// The text of a span: the query and a separator if there is a query, then `text`, then the end if it is `closed`.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry<'a> {
-    pub query: Option<&'a str>,
-    pub text: &'a str,
-    pub closed: bool,
-    pub label: Label,
-}
-
 /// The commonest characters have the lowest ids, so most spans of alphabetic text need only a byte a token.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dataset {
@@ -86,10 +78,12 @@ impl Dataset {
     ) -> Self {
         let encode = |entries: &[Entry]| {
             let (mut part, mut tokens) = (Self::default(), Vec::new());
-            for &Entry { query, text, closed, label } in entries {
+            for entry @ &Entry { text, closed, label, .. } in entries {
                 tokens.clear();
                 let name = label.checked_sub(1).map(|index| labels[usize::from(index)]);
-                tokenizer.encode_opening(name, query.map(Turn::user).as_slice(), &mut tokens);
+                let conversation = entry.conversation(tokenizer);
+                let turns: Vec<_> = conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect();
+                tokenizer.encode_opening(name, &turns, &mut tokens);
                 let context = tokens.len() as u32;
                 tokenizer.encode(text, &mut tokens);
                 tokens.extend(closed.then_some(tokenizer.end()));
@@ -112,7 +106,8 @@ impl Dataset {
         labels: &[&str],
         label: impl Fn(Option<u32>) -> Label,
     ) -> Self {
-        let entries = corpus.items().map(|item| Entry {
+        let entries = corpus.items().enumerate().map(|(index, item)| Entry {
+            item: Some((corpus, index)),
             query: layout.has_queries().then_some(item.query),
             text: item.text,
             closed: layout != Layout::Text,

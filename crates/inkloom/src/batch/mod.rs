@@ -2,6 +2,7 @@
 
 mod causal;
 mod dataset;
+mod entry;
 mod infill;
 mod objective;
 mod pass;
@@ -13,7 +14,8 @@ mod window;
 pub(crate) use causal::{Packer, Piece};
 #[cfg(test)]
 pub(crate) use dataset::Store;
-pub(crate) use dataset::{Dataset, Entry, Span};
+pub(crate) use dataset::{Dataset, Span};
+pub(crate) use entry::{Entry, REMEMBERED_TURNS};
 pub(crate) use infill::{FOLLOWING, Following};
 pub(crate) use objective::{Objective, chunks};
 pub use pass::{Batch, Input};

@@ -5,6 +5,8 @@ mod decoding;
 mod examples;
 mod fixture;
 mod gradients;
+#[cfg(feature = "pretrained")]
+mod peft;
 mod pytorch;
 mod sampling;
 mod scoring;

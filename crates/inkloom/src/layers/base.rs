@@ -47,6 +47,10 @@ pub(crate) struct StoredTensor {
 }
 
 impl StoredTensor {
+    pub fn of_f32(values: &[f32], shape: Vec<usize>) -> Self {
+        Self { parts: vec![bytemuck::cast_slice(values).to_vec().into()], dtype: Dtype::F32, shape, transposed: false }
+    }
+
     fn columns(&self) -> usize {
         self.shape[self.shape.len() - 1]
     }

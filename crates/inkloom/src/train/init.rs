@@ -11,6 +11,7 @@ use crate::random::{Purpose, stream};
 
 enum Initializer {
     Zeros,
+    Ones,
     /// Between minus and plus this.
     Uniform(f32),
     Orthogonal,
@@ -33,6 +34,20 @@ impl Initializer {
             }
             Role::Recurrent => Self::Orthogonal,
             Role::LstmBias => Self::OpenForgetGate,
+            Role::Bias | Role::GruBias | Role::OutputBias => Self::Zeros,
+            Role::Residual | Role::Gain | Role::AdapterIn | Role::AdapterOut => Self::of_transformer(tensor),
+        }
+    }
+
+    /// Each block and each adapter starts as no change at all.
+    fn of_transformer(tensor: &Tensor) -> Self {
+        let shape = tensor.shape();
+        match tensor.role {
+            Role::Embedding => Self::Uniform(1.0),
+            Role::TiedEmbedding => Self::Uniform(1.7 / (shape[1] as f32).sqrt()),
+            Role::Hidden | Role::Output => Self::Uniform(1.0 / (shape[1] as f32).sqrt()),
+            Role::AdapterIn => Self::Uniform(1.0 / (shape[0] as f32).sqrt()),
+            Role::Gain => Self::Ones,
             _ => Self::Zeros,
         }
     }
@@ -48,7 +63,7 @@ impl Initializer {
             Role::LstmBias | Role::GruBias if architecture.objective().rereads() => Self::Memories(architecture),
             Role::Labels | Role::Bias | Role::LstmBias | Role::GruBias => Self::Zeros,
             Role::OutputBias => Self::LogFrequencies,
-            _ => Self::Zeros,
+            Role::Residual | Role::Gain | Role::AdapterIn | Role::AdapterOut => Self::of_transformer(tensor),
         }
     }
 }
@@ -60,11 +75,14 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
         let mut random = stream(settings.seed, Purpose::Weights, index as u64);
         let initializer = if settings.classic {
             Initializer::keras(tensor)
+        } else if settings.architecture.transformer().is_some() {
+            Initializer::of_transformer(tensor)
         } else {
             Initializer::tuned(tensor, settings.architecture)
         };
         match initializer {
             Initializer::Zeros => {}
+            Initializer::Ones => tensor.write(&mut parameters, std::iter::repeat(1.0)),
             Initializer::Uniform(bound) => {
                 tensor.write(&mut parameters, std::iter::repeat_with(|| random.random_range(-bound..bound)))
             }
@@ -96,10 +114,13 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
 pub(super) fn inherit_weights(tensors: &Tensors, parameters: &mut Buffer, parent: &Model) {
     const LABELS: &str = "labels.weight";
     let named = |name: &str| tensors.iter().find(|tensor| tensor.name == name);
-    let no_label = parent.weights().find(|weight| weight.name == LABELS).map(|mut labels| {
-        labels.values.truncate(labels.shape[1]);
-        labels.values
-    });
+    // Looked for only where there is one, since every weight before it is copied on the way.
+    let has_labels = parent.shapes().any(|(name, _)| name == LABELS);
+    let no_label =
+        parent.weights().take_while(|_| has_labels).find(|weight| weight.name == LABELS).map(|mut labels| {
+            labels.values.truncate(labels.shape[1]);
+            labels.values
+        });
     if let Some(labels) = named(LABELS) {
         labels.write(parameters, no_label.as_deref().unwrap_or(&[0.0]).iter().copied().cycle());
     }

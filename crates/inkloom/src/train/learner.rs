@@ -1,13 +1,14 @@
 //! The parameters that are being trained, and the forward pass, backward pass and update that change them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use inkloom_kernels::{Buffer, Cpu, Format};
 
 use super::optimizer::{Optimizer, Update};
 use super::options::OptimizerKind;
 use crate::batch::Batch;
-use crate::layers::{Dropout, Packs, Pass, Tensors};
+use crate::layers::{Base, Dropout, Frozen, Packs, Pass, Tensors};
 use crate::model::{Card, Network};
 
 pub(super) struct Learner {
@@ -16,22 +17,34 @@ pub(super) struct Learner {
     pub tensors: Tensors,
     pub parameters: Buffer,
     pub gradients: Buffer,
+    /// The weights that are not trained.
+    pub base: Option<Arc<Base>>,
     packs: Packs,
     pub optimizer: Optimizer,
 }
 
 impl Learner {
     /// `rows` is the number of rows of each batch that this process reads.
-    pub fn new(card: &Card, parameters: Buffer, optimizer: OptimizerKind, rows: usize) -> Self {
+    pub fn new(
+        cpu: &Cpu,
+        card: &Card,
+        base: Option<Arc<Base>>,
+        parameters: Buffer,
+        optimizer: OptimizerKind,
+        rows: usize,
+    ) -> Self {
         let (mut network, tensors) = card.network();
         for layer in network.carried() {
             layer.resize_state(rows).clear();
         }
+        let format = card.architecture.weight_format(cpu);
+        let frozen = base.as_ref().map(|base| cpu.spin(|cpu| Frozen::for_training(cpu, &tensors, base, format)));
         Self {
+            base,
             network,
             parameters,
             gradients: tensors.zeros(),
-            packs: Packs::default(),
+            packs: Packs::with_frozen(frozen),
             optimizer: Optimizer::new(optimizer, &tensors),
             tensors,
         }
@@ -72,12 +85,16 @@ impl Learner {
     pub fn evaluation<'a>(&'a mut self, cpu: &'a Cpu, others: Option<&'a Buffer>, format: Format) -> Pass<'a> {
         let parameters = others.unwrap_or(&self.parameters);
         self.packs.pack_forward(cpu, &self.tensors, parameters, format);
+        if self.base.is_some() {
+            // The first factor of an adapter is multiplied that way.
+            self.packs.pack_backward(cpu, &self.tensors, parameters);
+        }
         Pass { cpu, parameters, packs: &self.packs, dropout: None }
     }
 
     /// Frees the packed parameters, which the next pass packs again.
     pub fn release_packs(&mut self) {
-        self.packs = Packs::default();
+        self.packs = Packs::with_frozen(self.packs.frozen.take());
     }
 
     /// Frees what only further steps would need.
@@ -85,6 +102,7 @@ impl Learner {
         (self.network, _) = card.network();
         self.gradients = Buffer::default();
         self.optimizer.state = Default::default();
+        self.packs = Packs::default();
     }
 
     /// The state that each layer carries between steps, for a whole batch of `rows`, with zeros outside `shard`.

@@ -27,6 +27,14 @@ impl Loader {
         let order = Order::Training { seed, disguise: !classic && !card.tokenizer.is_byte_level() };
         let following = if classic { Following::All } else { Following::RandomLength { seed } };
         let windows = |following| Windows::new(&data.spans, architecture.sizes().window, following, order);
+        let characters_per_token = match card.tokenizer.is_byte_level() {
+            // Its card counts the tokens of its base too.
+            true => {
+                data.spans.iter().map(|&span| data.characters(span, &card.tokenizer)).sum::<usize>() as f64
+                    / data.targets() as f64
+            }
+            false => card.characters_per_token(),
+        };
         let source = match architecture.objective() {
             Objective::Stream => Source::Stream(Lanes::new(settings.batch, order)),
             Objective::Window => Source::Windows(windows(None)),
@@ -35,14 +43,7 @@ impl Loader {
             }
             Objective::Infill => Source::Windows(windows(Some(following))),
         };
-        Self {
-            data,
-            characters_per_token: card.characters_per_token(),
-            source,
-            settings: *settings,
-            group,
-            batch: Batch::default(),
-        }
+        Self { data, characters_per_token, source, settings: *settings, group, batch: Batch::default() }
     }
 
     /// What turns a loss per token into one per character.

@@ -16,6 +16,7 @@ pub(crate) mod optimizer;
 mod options;
 mod output;
 mod prepare;
+mod pretrained;
 mod provenance;
 mod resume;
 mod run;
@@ -30,7 +31,7 @@ mod validator;
 
 pub use checkpoint::Checkpoint;
 pub use distributed::{Communicator, ProcessGroup};
-pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions};
+pub use options::{OptimizerKind, Recipe, Schedule, TrainOptions, Tune};
 pub use output::SaveOptions;
 pub use run::Run;
 pub use settings::Settings;

@@ -1,7 +1,8 @@
 //! Muon: momentum, with its singular values brought near 1.
 //!
 //! Newton-Schulz steps on `m` equal `m * whitener`, where the whitener is a polynomial in the small Gram matrix
-//! `m^T m`. Momentum turns slowly, so one whitener serves for several steps, at a fraction of the cost.
+//! `m^T m`. Momentum turns slowly, so one whitener serves for several steps, at a fraction of the cost. A wide
+//! matrix is whitened from the left instead, by `m m^T`.
 
 use inkloom_kernels::{Buffer, Cpu, Element, Format, LANES, Matrix, Packed, Region, View, ViewMut, Write};
 
@@ -49,9 +50,13 @@ impl Muon {
             self.whiten(cpu, state.view_mut(whitener.0));
         }
         let direction = self.direction.view();
-        cpu.pack(state.view(whitener.0), cpu.format(), &mut self.packed);
+        let (left, right) = match whitener.0.width == direction.width() {
+            true => (direction, state.view(whitener.0)),
+            false => (state.view(whitener.0), direction),
+        };
+        cpu.pack(right, cpu.format(), &mut self.packed);
         cpu.product(
-            direction,
+            left,
             &self.packed,
             None,
             self.update.resize(direction.rows(), direction.width(), Element::F32),
@@ -72,7 +77,12 @@ impl Muon {
         let mut spare = zeroed(cpu, &mut self.spare, size, size);
         let mut gram = self.gram.resize(size, size, Element::F32);
         let mut factor = self.factor.resize(size, size, Element::F32);
-        cpu.weight_gradient(direction, direction, spare.reborrow(), None);
+        if size == direction.width() {
+            cpu.weight_gradient(direction, direction, spare.reborrow(), None);
+        } else {
+            cpu.pack_transposed(direction, Format::F32, &mut self.packed);
+            cpu.product(direction, &self.packed, None, spare.reborrow(), Write::Set);
+        }
         cpu.blend(0.0, gram.reborrow(), norm.powi(-2), spare.view());
         for iteration in 0..ITERATIONS {
             // factor = a I + b gram + c gram^2

@@ -35,8 +35,13 @@ impl Optimizer {
     pub fn new(kind: OptimizerKind, tensors: &Tensors) -> Self {
         let (mut whiteners, mut end) = (Vec::new(), 0);
         for tensor in tensors.iter() {
-            if kind == OptimizerKind::Muon && matches!(tensor.role, Role::Hidden | Role::Recurrent) {
-                let whitener = Whitener(Region { offset: end, rows: tensor.region.width, width: tensor.region.width });
+            if kind == OptimizerKind::Muon
+                && (matches!(tensor.role, Role::Hidden | Role::Recurrent | Role::Residual) || tensor.role.is_adapter())
+            {
+                // Checkpoints of the recurrent networks hold whiteners as wide as their tensors.
+                let Region { rows, width, .. } = tensor.region;
+                let size = if tensor.role == Role::Residual { rows.min(width) } else { width };
+                let whitener = Whitener(Region { offset: end, rows: size, width: size });
                 end = whitener.end();
                 whiteners.push(Some(whitener));
             } else {
@@ -69,6 +74,7 @@ impl Optimizer {
             let region = tensor.region;
             let (parameters, gradients) = (parameters.view_mut(region), gradients.view_mut(region));
             let weight_decay = if tensor.role.is_vector() { 0.0 } else { update.weight_decay };
+            let rate = if tensor.role == Role::AdapterOut { rate * second_factor_pace() } else { rate };
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
                     MUON_MOMENTUM,
@@ -104,4 +110,10 @@ fn pace_beside_muon(role: Role) -> f32 {
         Role::TiedEmbedding | Role::Output => 2.0,
         _ => 1.0,
     }
+}
+
+fn second_factor_pace() -> f32 {
+    static PACE: std::sync::LazyLock<f32> =
+        std::sync::LazyLock::new(|| std::env::var("PACE").map_or(1.0, |v| v.parse().unwrap()));
+    *PACE
 }

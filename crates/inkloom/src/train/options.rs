@@ -45,6 +45,18 @@ pub enum Recipe {
     Classic,
 }
 
+/// What fine-tuning trains of a transformer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Tune {
+    /// A low-rank adapter beside each projection
+    Lora,
+    /// Every weight: slower, and five times the memory
+    Full,
+}
+
 /// How to train. The fields are the flags of `inkloom train`, and whatever is left unset is chosen to suit the text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
@@ -63,12 +75,15 @@ pub struct TrainOptions {
     /// The network [default: lstm]
     #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Model"))]
     pub model: Option<ModelKind>,
-    /// Recurrent layers
+    /// Recurrent layers, or the blocks of a transformer
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub layers: Option<usize>,
-    /// Units in a recurrent layer
+    /// Units in a recurrent layer, or the width of a transformer
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub hidden: Option<usize>,
+    /// Attention heads of a transformer
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
+    pub heads: Option<usize>,
     /// Width of the embedding
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Model"))]
     pub embed: Option<usize>,
@@ -125,9 +140,19 @@ pub struct TrainOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", help_heading = "Checking"))]
     pub valid: Option<PathBuf>,
 
-    /// Start from this model's weights (fine-tune)
-    #[cfg_attr(feature = "clap", arg(long = "from", value_name = "MODEL", help_heading = "Continuing"))]
+    /// Download a small pretrained model that suits the text and the time, and fine-tune it: sentences then make sense
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Fine-tuning"))]
+    pub pretrained: bool,
+    /// Fine-tune this model: a file, a Hugging Face folder, or hf:OWNER/NAME
+    #[cfg_attr(feature = "clap", arg(long = "from", value_name = "MODEL", help_heading = "Fine-tuning"))]
     pub from_model: Option<PathBuf>,
+    /// What is trained of a transformer [default: lora for a pretrained one]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, help_heading = "Fine-tuning"))]
+    pub tune: Option<Tune>,
+    /// The rank of each adapter [default: 16]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Fine-tuning"))]
+    pub rank: Option<usize>,
+
     /// Hashes of the text, for `generate --novel`: true puts them in the model, whose readers can then recover
     /// text; false keeps none [default: in MODEL.fingerprints, which only you can read]
     #[cfg_attr(
@@ -165,7 +190,13 @@ impl TrainOptions {
     pub fn check(&self) -> Result<()> {
         check(message!(min_count), self.min_count, 1..=1_000_000_000)?;
         check(message!(max_vocab), self.max_vocab, 1..=limits::VOCABULARY)?;
-        check(message!(layers), self.layers, 1..=limits::LAYERS)?;
+        check(
+            message!(layers),
+            self.layers,
+            1..=if self.model == Some(ModelKind::Transformer) { limits::BLOCKS } else { limits::LAYERS },
+        )?;
+        check(message!(heads), self.heads, 1..=limits::HEADS)?;
+        check(message!(rank), self.rank, 1..=limits::RANK)?;
         check(message!(hidden), self.hidden, 1..=limits::WIDTH)?;
         check(message!(embed), self.embed, 1..=limits::WIDTH)?;
         check(message!(window), self.window, 1..=limits::WINDOW)?;
@@ -181,6 +212,17 @@ impl TrainOptions {
         }
         if self.lr.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
             return Err(Error::Usage(message!(lr, " must be a positive number, such as 0.003")));
+        }
+        if self.pretrained && self.from_model.is_some() {
+            return Err(Error::Usage(message!(
+                pretrained,
+                " picks the model that ",
+                from_model,
+                " names; give only one"
+            )));
+        }
+        if self.tune == Some(Tune::Full) && self.rank.is_some() {
+            return Err(Error::Usage(message!(rank, " belongs to ", tune, " lora")));
         }
         if self.is_classic() && self.from_model.is_none() && !self.model.is_some_and(ModelKind::is_classic) {
             return Err(Error::Usage(message!(recipe, " classic needs ", model, " window-lstm, bigru or gru-conv")));

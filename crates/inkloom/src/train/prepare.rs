@@ -1,5 +1,7 @@
 //! From a corpus and options to all that a run starts with.
 
+use std::sync::Arc;
+
 use inkloom_kernels::{Buffer, Cpu};
 
 use super::auto::{self, Job};
@@ -13,7 +15,8 @@ use super::task::Task;
 use crate::batch::{Dataset, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout};
 use crate::groups::histogram;
-use crate::model::{Card, LabelCount, Model, ModelKind, TextProfile, TrainingLog};
+use crate::layers::{Base, StoredTensor};
+use crate::model::{Architecture, Card, LabelCount, Model, ModelKind, TextProfile, TrainingLog, Tuning, Weight};
 use crate::tokens::{Cutoff, TokenKind, Tokenizer, Vocabulary};
 use crate::{Error, Result, limits, message};
 
@@ -25,6 +28,7 @@ const MOST_LABEL_BYTES: usize = 4_000_000;
 /// What a trainer is made of, whether it is new or resumed.
 pub(super) struct Start {
     pub card: Card,
+    pub base: Option<Arc<Base>>,
     pub parameters: Buffer,
     pub settings: Settings,
     pub split: Split,
@@ -33,21 +37,22 @@ pub(super) struct Start {
 
 pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
     let Task { corpus, options, group, .. } = *task;
-    let parent = match (task.parent, &options.from_model) {
-        (Some(parent), _) => Some(parent.clone()),
-        (None, Some(path)) => Some(Model::load(path)?),
-        (None, None) => None,
-    };
+    let parent = task.load_parent()?;
     let parent = parent.as_ref();
     let kind = parent.map_or(options.model.unwrap_or_default(), |parent| parent.card().architecture.kind());
 
-    let vocabulary = vocabulary(task, cpu, parent, kind)?;
-    let (token_kind, tokenizer) = (vocabulary.kind(), Tokenizer::from(vocabulary));
+    let pretrained = parent.map(Model::card).filter(|card| card.tokenizer.is_byte_level());
+    let tokenizer = match pretrained {
+        Some(card) => pretrained_tokenizer(options, card)?,
+        None => vocabulary(task, cpu, parent, kind)?.into(),
+    };
     let labels = labels(corpus, parent)?;
     let split = Split::new(task, cpu, &tokenizer, &labels, kind)?;
     let job = Job {
         tokens: if kind.objective().rereads() { split.train.targets() } else { split.train.size() },
         spans: split.train.spans.len(),
+        longest_span: split.train.spans.iter().map(|span| span.len as usize).max().unwrap_or(0),
+        layout: corpus.layout(),
         vocabulary: tokenizer.size(),
         regime: split.regime,
         parent: parent.map(|parent| parent.card().architecture),
@@ -57,10 +62,18 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
 
     // A list is only treated as short while its network is left to choose.
     let holdout = options.holdout.or((split.regime == Regime::ShortList).then_some(0.0));
-    let explicit = TrainOptions { tokens: Some(token_kind), holdout, ..settings.applied_to(options) };
+    let explicit = TrainOptions {
+        tokens: tokenizer.vocabulary().map(Vocabulary::kind),
+        pretrained: false,
+        from_model: task.parent_name(),
+        holdout,
+        ..settings.applied_to(options)
+    };
     let text = TextProfile {
         layout: corpus.layout(),
-        counts: target_counts(cpu, &split.train, &tokenizer),
+        counts: pretrained
+            .iter()
+            .fold(target_counts(cpu, &split.train, &tokenizer), |own, card| with_prior(own, &card.text.counts)),
         labels,
         longest_item: longest_item(corpus),
         paragraph_break: paragraph_break(corpus.items().map(|item| item.text)).into(),
@@ -72,10 +85,44 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
     settings.check_size(&tensors)?;
     let mut parameters = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.text.counts));
     if let Some(parent) = parent {
-        inherit_weights(&tensors, &mut parameters, parent);
+        let tuning = |card: &Card| card.architecture.transformer().map(|config| config.tuning);
+        match card.architecture.has_base() {
+            true if tuning(parent.card()) == tuning(&card) => parameters.clone_from(parent.values()),
+            true => {}
+            false => inherit_weights(&tensors, &mut parameters, parent),
+        }
     }
     let provenance = Provenance::new(task, cpu, &card, parent);
-    Ok(Start { card, parameters, settings, split, provenance })
+    Ok(Start { base: base_of(parent, &card.architecture), card, parameters, settings, split, provenance })
+}
+
+fn pretrained_tokenizer(options: &TrainOptions, card: &Card) -> Result<Tokenizer> {
+    if options.tokens.is_some() || options.min_count.is_some() || options.max_vocab.is_some() {
+        let flags = message!(tokens, ", ", min_count, " and ", max_vocab);
+        return Err(Error::Usage(message!("a pretrained model keeps its tokens; leave out ", [flags])));
+    }
+    Ok(card.tokenizer.clone())
+}
+
+/// Mixes in a tenth of `prior`, since a pretrained model also writes the tokens that its text lacks.
+fn with_prior(counts: Vec<u64>, prior: &[u64]) -> Vec<u64> {
+    const TOTAL: f64 = 1e9;
+    let [own_unit, prior_unit] =
+        [&counts, prior].map(|counts| TOTAL / counts.iter().map(|&count| count as f64).sum::<f64>());
+    let mixed =
+        |(&own, &prior): (&u64, &u64)| (0.9 * own_unit * own as f64 + 0.1 * prior_unit * prior as f64).ceil() as u64;
+    counts.iter().zip(prior).map(mixed).collect()
+}
+
+/// The weights that stay frozen: the parent's own base if its adapters are trained further, and otherwise all it has.
+pub(super) fn base_of(parent: Option<&Model>, architecture: &Architecture) -> Option<Arc<Base>> {
+    let parent = parent.filter(|_| architecture.has_base())?;
+    let tuning = |architecture: &Architecture| architecture.transformer().map(|config| config.tuning);
+    if [Some(Tuning::Frozen), tuning(architecture)].contains(&tuning(&parent.card().architecture)) {
+        return parent.base().cloned();
+    }
+    let stored = |weight: Weight| (weight.name.to_owned(), StoredTensor::of_f32(&weight.values, weight.shape));
+    Some(Arc::new(parent.weights().map(stored).collect()))
 }
 
 /// How often each token is predicted.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::checkpoint::{self, Checkpoint, RunRecord};
-use super::prepare::Start;
+use super::prepare::{Start, base_of};
 use super::provenance::Provenance;
 use super::split::{SHORT_LIST_ITEMS, Split};
 use super::task::Task;
@@ -56,7 +56,9 @@ impl Trainer {
         settings.check_size(model.tensors())?;
         let split = split_as_before(&task, &cpu, &model)?;
         let provenance = Provenance::resumed(&task, &cpu, &model);
-        let start = Start { card, parameters: model.into_values(), settings, split, provenance };
+        let parent = if card.architecture.has_base() { task.load_parent()? } else { None };
+        let base = base_of(parent.as_ref(), &card.architecture);
+        let start = Start { card, base, parameters: model.into_values(), settings, split, provenance };
         let mut trainer = Self::assemble(&task, cpu, start)?;
         if task.options.valid.is_some() && record.validator_hash != trainer.validator.hash() {
             return Err(Error::Input(message!("the ", valid, " {CHANGED}")));

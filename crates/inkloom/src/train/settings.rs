@@ -3,9 +3,9 @@
 use inkloom_kernels::padded;
 use serde::{Deserialize, Serialize};
 
-use super::options::{OptimizerKind, Schedule, TrainOptions};
+use super::options::{OptimizerKind, Schedule, TrainOptions, Tune};
 use crate::layers::Tensors;
-use crate::model::{Architecture, Sizes};
+use crate::model::{Architecture, Family, Sizes, Tuning};
 use crate::{Error, Result, limits, message};
 
 /// The share of a run over which the rate rises to its peak.
@@ -47,12 +47,22 @@ impl Settings {
     /// The options with nothing left to choose.
     pub(super) fn applied_to(&self, options: &TrainOptions) -> TrainOptions {
         let Sizes { layers, hidden, embed, tie, window } = self.architecture.sizes();
+        let network = match self.architecture.transformer() {
+            Some(config) if config.family != Family::Inkloom => match config.tuning {
+                Tuning::Lora { rank } => TrainOptions { tune: Some(Tune::Lora), rank: Some(rank), ..options.clone() },
+                _ => TrainOptions { tune: Some(Tune::Full), ..options.clone() },
+            },
+            config => TrainOptions {
+                model: Some(self.architecture.kind()),
+                layers: Some(layers),
+                hidden: Some(hidden),
+                heads: config.map(|config| config.heads),
+                embed: embed.filter(|_| config.is_none()),
+                tie: Some(tie),
+                ..options.clone()
+            },
+        };
         TrainOptions {
-            model: Some(self.architecture.kind()),
-            layers: Some(layers),
-            hidden: Some(hidden),
-            embed,
-            tie: Some(tie),
             window: Some(window),
             time: self.seconds,
             epochs: self.epochs,
@@ -64,7 +74,7 @@ impl Settings {
             dropout: Some(self.dropout),
             weight_decay: Some(self.weight_decay),
             seed: Some(self.seed),
-            ..options.clone()
+            ..network
         }
     }
 
@@ -78,13 +88,15 @@ impl Settings {
             (self.architecture.objective(), self.architecture.sizes());
         let (parameters, most) = (tensors.parameters(), limits::PARAMETERS);
         if parameters > most {
+            let advice = match self.architecture.transformer() {
+                Some(config) if config.family != Family::Inkloom => {
+                    message!("use ", tune, " lora, with a lower ", rank)
+                }
+                _ => message!("lower ", hidden, ", ", layers, " or ", max_vocab),
+            };
             return Err(Error::Usage(message!(
-                "the model would have {parameters} parameters, past the limit of {most}; lower ",
-                hidden,
-                ", ",
-                layers,
-                " or ",
-                max_vocab
+                "{parameters} parameters would be trained, past the limit of {most}; ",
+                [advice]
             )));
         }
         let rows = self.batch.min(objective.pass_rows(window)) * if objective.rereads() { 2 } else { 1 };

@@ -3,7 +3,7 @@
 use inkloom_kernels::Cpu;
 
 use super::task::Task;
-use crate::batch::{Dataset, Entry, Label, NO_LABEL, paragraph_break, passages};
+use crate::batch::{Dataset, Entry, Label, NO_LABEL, Objective, REMEMBERED_TURNS, paragraph_break, passages};
 use crate::corpus::{Corpus, Layout, ReadOptions};
 use crate::model::{LabelCount, ModelKind};
 use crate::tokens::{Tokenizer, item_hash};
@@ -12,11 +12,16 @@ use crate::{Error, Result, message};
 /// Below these sizes the point is to learn the text itself, and nothing is held out unless asked.
 const FEWEST_ITEMS: usize = 20;
 const FEWEST_PAIRS: usize = 5000;
+/// A pretrained model can answer new queries after far fewer.
+const FEWEST_PAIRS_PRETRAINED: usize = 100;
 const FEWEST_CHARACTERS: usize = 5000;
 /// A list below both sizes is short: too few of its items could be held out to tell when to stop.
 pub(super) const SHORT_LIST_ITEMS: usize = 100;
 const SHORT_LIST_CHARACTERS: usize = 1000;
 const FEWEST_HELD_OUT_ITEMS: usize = 3;
+/// In characters. A pretrained model takes a hundred times as long over each.
+const MOST_HELD_OUT: f64 = 50_000.0;
+const MOST_HELD_OUT_PRETRAINED: f64 = 8000.0;
 
 /// What keeps a run from only reciting its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,13 +71,14 @@ fn label_ids(corpus: &Corpus, labels: &[LabelCount]) -> Result<Vec<Label>> {
     corpus.labels().iter().map(id).collect()
 }
 
-fn regime(task: &Task, kind: ModelKind, characters: usize) -> Regime {
+fn regime(task: &Task, kind: ModelKind, is_pretrained: bool, characters: usize) -> Regime {
     let Task { corpus, options, .. } = *task;
-    let has_parent = task.parent.is_some() || options.from_model.is_some();
-    let may_choose_size = options.hidden.is_none() && !has_parent && !kind.is_classic();
+    let has_parent = task.parent.is_some() || options.from_model.is_some() || is_pretrained;
+    let may_choose_size = options.hidden.is_none() && !has_parent && kind.objective() == Objective::Stream;
+    let fewest_pairs = if is_pretrained { FEWEST_PAIRS_PRETRAINED } else { FEWEST_PAIRS };
     match corpus.layout() {
         Layout::Text if characters < FEWEST_CHARACTERS => Regime::ByHeart,
-        Layout::Pairs | Layout::Chat if corpus.len() < FEWEST_PAIRS => Regime::ByHeart,
+        Layout::Pairs | Layout::Chat if corpus.len() < fewest_pairs => Regime::ByHeart,
         Layout::Lines if corpus.len() >= SHORT_LIST_ITEMS => Regime::Usual,
         Layout::Lines if item_places(corpus).len() < FEWEST_ITEMS => Regime::ByHeart,
         Layout::Lines if characters < SHORT_LIST_CHARACTERS && may_choose_size => Regime::ShortList,
@@ -95,7 +101,7 @@ fn item_places(corpus: &Corpus) -> Vec<f64> {
 }
 
 /// The share to hold out. Its size grows with the root of the text's, as a steady measure needs no more.
-fn held_out_share(task: &Task, characters: usize, regime: Regime) -> f64 {
+fn held_out_share(task: &Task, characters: usize, regime: Regime, is_pretrained: bool) -> f64 {
     let Task { corpus, options, .. } = *task;
     if let Some(share) = options.holdout {
         return share;
@@ -108,7 +114,8 @@ fn held_out_share(task: &Task, characters: usize, regime: Regime) -> f64 {
         let places = item_places(corpus);
         return places[(places.len() / 10).max(FEWEST_HELD_OUT_ITEMS)];
     }
-    let size = (12.0 * (characters as f64).sqrt()).min(50_000.0);
+    let size =
+        (12.0 * (characters as f64).sqrt()).min(if is_pretrained { MOST_HELD_OUT_PRETRAINED } else { MOST_HELD_OUT });
     (size / characters as f64).min(0.1)
 }
 
@@ -117,21 +124,26 @@ fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, names: &[&str], labels: 
     let Task { corpus, options, .. } = *task;
     let bytes: usize = corpus.items().map(|item| item.text.len()).sum();
     let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
-    let regime = regime(task, kind, characters);
-    let share = held_out_share(task, characters, regime);
+    let is_pretrained = tokenizer.is_byte_level();
+    let regime = regime(task, kind, is_pretrained, characters);
+    let share = held_out_share(task, characters, regime, is_pretrained);
     // A window model meets partly filled windows only where a passage starts, so its passages are short.
     let longest = if kind.objective().rereads() { 512 } else { 2048 };
+    // A pretrained model needs no practice at beginning, and has use for all the context that it gets.
+    let passages = if is_pretrained { 32 } else { 256 };
     let passage_bytes = match options.is_classic() && share == 0.0 {
         true => usize::MAX,
-        false => (characters / 256).clamp(256, longest) * bytes / characters,
+        false => (characters / passages).clamp(256, longest) * bytes / characters,
     };
 
-    let entries = corpus.items().map(|item| Entry {
+    let entries = corpus.items().enumerate().map(|(index, item)| Entry {
+        item: Some((corpus, index)),
         query: corpus.layout().has_queries().then_some(item.query),
         text: item.text,
         closed: true,
         label: item.label.map_or(NO_LABEL, |index| labels[index as usize]),
     });
+    let stride = if is_pretrained { stride(task, bytes) } else { 1 };
     // The held-out entries are set aside as the others stream past, so that no list of all is ever made.
     let mut held_out = Vec::new();
     let mut learn_unless = |is_held_out: bool, entry| {
@@ -150,14 +162,26 @@ fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, names: &[&str], labels: 
             owed = owed % 1.0 + share;
             learn_unless(owed >= 1.0, passage)
         });
-        Dataset::encode(cpu, tokenizer, names, learnt)
+        Dataset::encode(cpu, tokenizer, names, learnt.step_by(stride))
     } else {
         let learnt = entries.filter_map(|item| learn_unless(place(item.query.unwrap_or(item.text)) < share, item));
-        Dataset::encode(cpu, tokenizer, names, learnt)
+        Dataset::encode(cpu, tokenizer, names, learnt.step_by(stride))
     };
     let valid = Dataset::encode(cpu, tokenizer, names, held_out.into_iter());
     let (train, valid) = if train.spans.is_empty() { (valid, train) } else { (train, valid) };
     Split { train, valid, regime }
+}
+
+/// Of a text far longer than a pretrained model will read, only every so-manyth part is worth encoding.
+fn stride(task: &Task, bytes: usize) -> usize {
+    /// Several times what any machine reads of it.
+    const BYTES_PER_SECOND: f64 = 100_000.0;
+    let options = task.options;
+    if options.epochs.is_some() || options.steps.is_some() {
+        return 1;
+    }
+    let readings = if task.corpus.layout() == Layout::Chat { REMEMBERED_TURNS } else { 1 };
+    ((bytes * readings) as f64 / (options.time.unwrap_or(0.0).max(120.0) * BYTES_PER_SECOND)).ceil() as usize
 }
 
 /// Only the last passage closes the document.

@@ -48,6 +48,9 @@ pub(super) struct TrainState {
     pub stale_checks: u32,
     /// A loss per token above this means divergence.
     pub worst_loss: f64,
+    /// The held-out loss of a pretrained model before the run.
+    #[serde(default)]
+    pub first_loss: Option<f64>,
 }
 
 impl TrainState {

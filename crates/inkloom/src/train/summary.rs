@@ -8,7 +8,12 @@ use crate::{ComputeOptions, Message, Model, message};
 impl Trainer {
     /// The tokens that fine-tuning added to the vocabulary.
     pub fn added_tokens(&self) -> Option<usize> {
-        self.provenance.added_tokens
+        self.provenance.added_tokens.filter(|_| !self.card.tokenizer.is_byte_level())
+    }
+
+    /// The held-out loss of a pretrained model before the run.
+    pub fn first_loss(&self) -> Option<f64> {
+        self.state.first_loss
     }
 
     /// The instruction set and the threads in use.

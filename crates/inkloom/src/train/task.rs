@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::command::flags;
 use super::distributed::ProcessGroup;
 use super::options::TrainOptions;
+use super::pretrained::base_for;
 use crate::corpus::{Corpus, ReadOptions};
 use crate::{Model, Result};
 
@@ -33,6 +34,16 @@ impl<'a> Task<'a> {
     /// For one process, with the clock starting now.
     pub fn new(corpus: &'a Corpus, reading: &'a ReadOptions, options: &'a TrainOptions) -> Self {
         Self { corpus, reading, options, parent: None, started: Instant::now(), group: ProcessGroup::default() }
+    }
+
+    /// The model that the options ask to fine-tune, for [`Model::load`].
+    pub fn parent_name(&self) -> Option<PathBuf> {
+        let picked = || self.options.pretrained.then(|| base_for(self.corpus, self.options.time).into());
+        self.options.from_model.clone().or_else(picked)
+    }
+
+    pub(super) fn load_parent(&self) -> Result<Option<Model>> {
+        self.parent.cloned().map(Ok).or_else(|| self.parent_name().map(Model::load)).transpose()
     }
 
     /// The files that the run reads, which no output may replace.

@@ -16,7 +16,7 @@ use super::snapshots::Snapshots;
 use super::state::{Progress, TrainState};
 use super::task::Task;
 use super::validator::Validator;
-use crate::layers::Dropout;
+use crate::layers::{Dropout, Tensor};
 use crate::model::{Card, CurvePoint, Model, TrainingLog};
 use crate::random::{Purpose, hash};
 use crate::{Error, Result, message};
@@ -76,7 +76,13 @@ impl Trainer {
     pub fn new(task: Task) -> Result<Self> {
         let cpu = task.begin()?;
         let start = prepare(&task, &cpu)?;
-        let trainer = Self::assemble(&task, cpu, start)?;
+        let mut trainer = Self::assemble(&task, cpu, start)?;
+        if trainer.card.tokenizer.is_byte_level() && trainer.snapshots.selects_best {
+            // The first weights are the ones to beat, so that a fine-tune is never worse than its base.
+            trainer.state.first_loss = trainer.on_threads(|trainer| Some(trainer.candidate_loss().0));
+            trainer.state.progress.valid_loss = trainer.state.first_loss;
+            trainer.clock = Clock::new(task.started);
+        }
         let reading = trainer.clock.reading;
         match trainer.settings.seconds {
             Some(seconds) if reading >= seconds => Err(Error::Training(message!(
@@ -89,7 +95,7 @@ impl Trainer {
     }
 
     pub(super) fn assemble(task: &Task, cpu: Cpu, start: Start) -> Result<Self> {
-        let Start { card, parameters, settings, split, provenance } = start;
+        let Start { card, base, parameters, settings, split, provenance } = start;
         let group = task.group;
         if settings.batch < group.size() {
             let (ranks, rows) = (group.size(), settings.batch);
@@ -104,7 +110,14 @@ impl Trainer {
         }
         Ok(Self {
             snapshots: Snapshots::new(&parameters, validator.is_held_out() && !settings.classic),
-            learner: Learner::new(&card, parameters, settings.optimizer, group.shard(0..settings.batch).len()),
+            learner: Learner::new(
+                &cpu,
+                &card,
+                base,
+                parameters,
+                settings.optimizer,
+                group.shard(0..settings.batch).len(),
+            ),
             loader: Loader::new(split.train, &card, &settings, group),
             state: TrainState::default(),
             clock: Clock::new(task.started),
@@ -132,6 +145,11 @@ impl Trainer {
         self.learner.tensors.parameters()
     }
 
+    /// Those, and the ones that stay frozen.
+    fn all_parameters(&self) -> usize {
+        self.learner.tensors.merged().iter().map(Tensor::size).sum()
+    }
+
     /// Where the run stands.
     pub fn progress(&self) -> Progress {
         self.state.progress
@@ -144,13 +162,24 @@ impl Trainer {
         if self.state.progress.finished {
             return Ok(None);
         }
-        self.cpu.clone().run(|| {
-            let began = self.clock.elapsed();
-            let (nats, targets) = self.accumulate_gradients();
-            self.update_or_back_off(nats, targets)?;
-            self.advance_progress(self.clock.elapsed() - began);
-            if self.state.progress.finished || self.check_is_due() { self.check() } else { Ok(None) }
+        self.on_threads(|trainer| {
+            let began = trainer.clock.elapsed();
+            let (nats, targets) = trainer.accumulate_gradients();
+            trainer.update_or_back_off(nats, targets)?;
+            trainer.advance_progress(trainer.clock.elapsed() - began);
+            if trainer.state.progress.finished || trainer.check_is_due() { trainer.check() } else { Ok(None) }
         })
+    }
+
+    /// Runs `work` as the network likes its threads.
+    fn on_threads<T: Send>(&mut self, work: impl FnOnce(&mut Self) -> T + Send) -> T {
+        let (own, architecture) = (self.cpu.clone(), self.card.architecture);
+        let result = architecture.run(&own, |lent| {
+            self.cpu = lent.clone();
+            work(self)
+        });
+        self.cpu = own;
+        result
     }
 
     /// The summed loss of the next batch, and its number of targets, over all processes.
@@ -219,7 +248,8 @@ impl Trainer {
         let by_epochs = epochs.map(|epochs| taken / (epochs * self.loader.steps_per_epoch()).ceil());
         let by_time = seconds.map(|seconds| {
             // The last check, the int8 check and saving come after the last step.
-            let closing = step_seconds * (0.5 + 0.5 * self.validation_steps()) + 1e-8 * self.parameters() as f64 + 0.01;
+            let closing =
+                step_seconds * (0.5 + 0.5 * self.validation_steps()) + 1e-8 * self.all_parameters() as f64 + 0.01;
             self.clock.share_spent(seconds - closing)
         });
         let done = [by_steps, by_epochs, by_time].into_iter().flatten().fold(0.0, f64::max);
@@ -247,12 +277,17 @@ impl Trainer {
         is_due && since >= 12.0 * self.validation_steps()
     }
 
-    /// The loss per character of the candidate for the best weights, unless it has diverged.
-    fn measure_candidate(&mut self) -> Option<f64> {
+    /// The loss per character of the candidate for the best weights, and whether they are all numbers.
+    fn candidate_loss(&mut self) -> (f64, bool) {
         let averaged = self.snapshots.averaged_candidate(self.state.updates);
         let pass = self.learner.evaluation(&self.cpu, averaged, self.cpu.format());
         let loss = self.group.broadcast(self.validator.loss(&self.card, pass));
-        let is_finite = self.cpu.sum_of_squares(pass.parameters.view(pass.parameters.all())).is_finite();
+        (loss, self.cpu.sum_of_squares(pass.parameters.view(pass.parameters.all())).is_finite())
+    }
+
+    /// That loss, unless the candidate has diverged.
+    fn measure_candidate(&mut self) -> Option<f64> {
+        let (loss, is_finite) = self.candidate_loss();
         // Held-out text may be far harder than the training text.
         let limit = self.state.worst_loss * if self.validator.is_held_out() { 4.0 } else { 1.0 };
         (is_finite && loss <= limit).then_some(loss)
@@ -282,7 +317,12 @@ impl Trainer {
     fn model_with(&self, parameters: Buffer, int8: bool) -> Model {
         let (history, finished) = (self.state.history.clone(), self.state.progress.finished);
         let log = TrainingLog { history, finished, int8, command: self.card.log.command.clone() };
-        Model::new(Card { log, ..self.card.clone() }, parameters, self.provenance.store.clone())
+        Model::from_parts(
+            Card { log, ..self.card.clone() },
+            self.learner.base.clone(),
+            parameters,
+            self.provenance.store.clone(),
+        )
     }
 
     fn candidate_mut(&mut self) -> &mut Buffer {
@@ -304,26 +344,30 @@ impl Trainer {
 
     /// The best model so far. Asking for it does not change the run.
     pub fn model(&mut self) -> Model {
-        self.cpu.clone().run(|| {
-            let Progress { finished, valid_loss: best_loss, .. } = self.state.progress;
-            if finished {
-                self.learner.release_training_state(&self.card);
+        self.on_threads(Self::best_model)
+    }
+
+    fn best_model(&mut self) -> Model {
+        let Progress { finished, valid_loss: best_loss, .. } = self.state.progress;
+        if finished {
+            self.learner.release_training_state(&self.card);
+        }
+        // A finished run has measured its last candidate already.
+        let loss = if finished { None } else { self.measure_candidate() };
+        let snapshot = match loss {
+            Some(loss) if self.snapshots.is_better(loss, best_loss) => {
+                self.snapshots.averaged_candidate(self.state.updates)
             }
-            // A finished run has measured its last candidate already.
-            let loss = if finished { None } else { self.measure_candidate() };
-            let snapshot = match loss {
-                Some(loss) if self.snapshots.is_better(loss, best_loss) => {
-                    self.snapshots.averaged_candidate(self.state.updates)
-                }
-                _ => Some(&self.snapshots.best),
-            };
-            let [usual_loss, int8_loss] = [self.cpu.format(), Format::Int8].map(|format| {
-                self.validator.quick_loss(&self.card, self.learner.evaluation(&self.cpu, snapshot, format))
-            });
-            self.learner.release_packs();
-            let parameters = snapshot.unwrap_or(&self.learner.parameters).clone();
-            self.model_with(parameters, (int8_loss - usual_loss).abs() < INT8_TOLERANCE)
-        })
+            _ => Some(&self.snapshots.best),
+        };
+        let mut loss_in =
+            |format| self.validator.quick_loss(&self.card, self.learner.evaluation(&self.cpu, snapshot, format));
+        // A transformer's 8-bit weights are scaled in blocks, which every one bears.
+        let bears_int8 = self.card.architecture.transformer().is_some()
+            || (loss_in(self.cpu.format()) - loss_in(Format::Int8)).abs() < INT8_TOLERANCE;
+        self.learner.release_packs();
+        let parameters = snapshot.unwrap_or(&self.learner.parameters).clone();
+        self.model_with(parameters, bears_int8)
     }
 
     /// Calls `visit` with each batch of the next `steps` steps, and learns nothing. For comparisons with other programs.

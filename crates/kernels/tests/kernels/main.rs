@@ -1,15 +1,19 @@
 //! Every kernel against a plain f64 loop, on each instruction set and number format of this machine.
 
+mod attention;
+mod blocks;
 mod denormals;
 mod elementwise;
 mod guards;
 mod max_pool;
+mod norm;
 mod optimizer;
 mod plain;
 mod product;
 mod recurrence;
 mod rows;
 mod softmax;
+mod team;
 
 use inkloom_kernels::{Cpu, Element, Format, Isa};
 

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias, TypedDict
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Layout: TypeAlias = Literal["text", "lines", "pairs", "chat"]
-ModelKind: TypeAlias = Literal["lstm", "gru", "window-lstm", "bigru", "gru-conv"]
+ModelKind: TypeAlias = Literal["lstm", "gru", "window-lstm", "bigru", "gru-conv", "transformer"]
 
 # The library takes these as text, and they may be given as numbers.
 _NAMES = {"column", "query_column", "label_column", "label"}
@@ -47,6 +47,7 @@ class TrainOptions(ReadOptions, ComputeOptions, total=False):
     model: ModelKind | None
     layers: int | None
     hidden: int | None
+    heads: int | None
     embed: int | None
     tie: bool | None
     window: int | None
@@ -63,6 +64,9 @@ class TrainOptions(ReadOptions, ComputeOptions, total=False):
     seed: int | None
     holdout: float | None
     valid: StrPath | None
+    pretrained: bool
+    tune: Literal["lora", "full"] | None
+    rank: int | None
     fingerprints: bool | None
 
 

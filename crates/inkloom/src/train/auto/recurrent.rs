@@ -1,24 +1,15 @@
-//! The one rule that chooses whatever the user left unset. `docs/training.md` gives the reasons.
+//! The settings of the recurrent and the classic networks.
 
-use std::time::Instant;
-
-use inkloom_kernels::{Cpu, Element, Matrix, Packed, Write};
-
-use super::options::{OptimizerKind, Schedule, TrainOptions};
-use super::settings::Settings;
-use super::split::Regime;
+use super::job::{Budget, EFFICIENCY, Job, keeps_the_network, nearest_power_of_two, rounded};
+use crate::Result;
 use crate::model::{Architecture, ModelKind, Sizes};
-use crate::{Error, Result, message};
-
-pub(super) const FEWEST_USES_OF_A_WORD: usize = 3;
-pub(super) const MOST_WORDS: usize = 16_000;
+use crate::train::options::{OptimizerKind, Schedule, TrainOptions};
+use crate::train::settings::Settings;
+use crate::train::split::Regime;
 
 const WIDTHS: [usize; 12] = [64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024];
 /// Past this many tokens, the output layer outweighs the rest, and shares the embedding.
-const LARGE_VOCABULARY: usize = 500;
-/// The share of the products' peak speed that whole steps reach.
-const EFFICIENCY: f64 = 0.65;
-
+pub(super) const LARGE_VOCABULARY: usize = 500;
 /// A wider layer pays once the run reads this many tokens for each of its weights: fewer if it is little of the work.
 const TOKENS_PER_WEIGHT: f64 = 8.0;
 /// No text has use for more recurrent weights than this for each of its tokens.
@@ -32,39 +23,6 @@ const MUON_RATE: f64 = 0.015;
 const SHORT_LIST_STEPS: usize = 300;
 const SHORT_LIST_RATE: f64 = 0.05;
 const SHORT_LIST_DROPOUT: f64 = 0.3;
-
-/// What the rule knows about the job.
-pub(super) struct Job {
-    /// Read in one epoch.
-    pub tokens: usize,
-    pub spans: usize,
-    pub vocabulary: usize,
-    pub regime: Regime,
-    pub parent: Option<Architecture>,
-    /// Each takes some rows of a batch.
-    pub processes: usize,
-}
-
-/// The most that a run may read, and the most that it may compute.
-struct Budget {
-    tokens: f64,
-    flops: f64,
-}
-
-impl Budget {
-    fn tokens_for(&self, architecture: &Architecture, vocabulary: usize) -> f64 {
-        self.tokens.min(self.flops / (6.0 * architecture.products_per_token(vocabulary)))
-    }
-}
-
-/// Two significant digits, so that the printed flags are the exact settings.
-fn rounded(value: f64) -> f64 {
-    format!("{value:.1e}").parse().unwrap_or(value)
-}
-
-fn nearest_power_of_two(value: f64) -> usize {
-    value.max(1.0).log2().round().exp2() as usize
-}
 
 /// `speed` measures this machine's products, in FLOP/s. It is only called for a run that is bounded by time.
 pub(super) fn choose(options: &TrainOptions, job: &Job, speed: impl FnOnce() -> f64) -> Result<Settings> {
@@ -174,21 +132,9 @@ fn architecture(
             overridden(parent.sizes())
         }
         (Some(_), _) => {
-            return Err(Error::Usage(message!(
-                from_model,
-                " keeps the model's network; leave out ",
-                model,
-                ", ",
-                layers,
-                ", ",
-                hidden,
-                ", ",
-                embed,
-                " and ",
-                tie
-            )));
+            return Err(keeps_the_network());
         }
-        (None, ModelKind::Transformer) => classic(4, Some(128)),
+        (None, ModelKind::Transformer) => unreachable!("a transformer has its own rule"),
         (None, ModelKind::WindowLstm) => classic(1, None),
         (None, ModelKind::Bigru | ModelKind::GruConv) => classic(2, Some(128)),
         (None, ModelKind::Lstm | ModelKind::Gru) => {
@@ -203,20 +149,4 @@ fn architecture(
     };
     architecture.check()?;
     Ok(architecture)
-}
-
-/// The floating-point operations a second that large products reach here.
-pub(super) fn product_speed(cpu: &Cpu) -> f64 {
-    let (rows, size) = (96 * cpu.threads(), 384);
-    let (x, mut y) = (Matrix::zeros(rows, size, cpu.element()), Matrix::zeros(rows, size, Element::F32));
-    let mut weights = Packed::default();
-    cpu.run(|| {
-        cpu.pack(Matrix::zeros(size, size, Element::F32).view(), cpu.format(), &mut weights);
-        let once = |_| {
-            let start = Instant::now();
-            (0..8).for_each(|_| cpu.product(x.view(), &weights, None, y.view_mut(), Write::Set));
-            (8 * 2 * rows * size * size) as f64 / start.elapsed().as_secs_f64()
-        };
-        (0..12).map(once).fold(0.0, f64::max)
-    })
 }
