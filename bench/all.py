@@ -14,6 +14,7 @@ from common import ROOT, Setup
 BENCHMARKS = [
     "speed.py",
     "speed.py --avx2",
+    "transformer.py",
     "interfaces.py",
     "scaling.py",
     "features.py",

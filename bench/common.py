@@ -16,6 +16,13 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 Report = dict[str, Any]
 
+AVX2_CAPS = {
+    "INKLOOM_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 FORWARD_FLOP, TRAINING_FLOP = 2, 6  # for each use of a weight
 
 # A child's `ru_maxrss` starts from its parent's peak, so the parent must be a fresh process of under 10 MB.

@@ -14,15 +14,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import TRAINING_FLOP, Setup, cpu_has_bf16, machine, print_header, print_row
+from common import AVX2_CAPS, TRAINING_FLOP, Setup, cpu_has_bf16, machine, print_header, print_row
 
-AVX2_CAPS = {
-    "INKLOOM_ISA": "avx2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-}
 STREAM = "--layers 2 --hidden 256 --embed 256 --tie false --batch 64 --window 64 --optimizer adamw --dropout 0"
 CLASSIC = "--recipe classic --tokens char --model"
 # Start-up and saving count against inkloom alone, so the slower networks get longer.
