@@ -4,6 +4,7 @@ mod error;
 mod interrupt;
 mod keywords;
 mod model;
+mod sample;
 mod source;
 mod training;
 mod writing;

@@ -12,8 +12,8 @@ use pythonize::pythonize;
 use crate::error::exception;
 use crate::interrupt::interruptibly;
 use crate::keywords::Keywords;
+use crate::sample::{SampleFields, fields};
 use crate::source::Source;
-use crate::writing::{SampleFields, fields};
 
 #[pyclass(frozen, module = "inkloom._native")]
 pub struct Model {

@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use inkloom::generate::{Event, Finish, Request, Stream};
-use inkloom::{GenerateOptions, Sample};
+use inkloom::GenerateOptions;
+use inkloom::generate::{Event, Request, Stream};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -12,18 +12,7 @@ use crate::error::exception;
 use crate::interrupt::SLICE;
 use crate::keywords::Keywords;
 use crate::model::Model;
-
-/// The fields of Python's `Sample`, in order. A call can give millions, and tuples are the cheapest to build.
-pub type SampleFields = (String, usize, f64, &'static str, f64, u64, Option<f64>, Option<String>);
-
-pub fn fields(Sample { text, tokens, loss, finish, temperature, seed, copied, label, .. }: Sample) -> SampleFields {
-    let finish = match finish {
-        Finish::End => "end",
-        Finish::Length => "length",
-        Finish::Stop => "stop",
-    };
-    (text, tokens, loss, finish, temperature, seed, copied, label)
-}
+use crate::sample::{SampleFields, fields};
 
 #[pyclass(module = "inkloom._native")]
 pub struct Writing {
