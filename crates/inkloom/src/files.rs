@@ -12,6 +12,8 @@ use crate::{Error, Message, Result, message};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
+/// Marks a file that is being written. Random letters alone would not tell it from a user's `.NAME.backup`.
+const UNFINISHED: &str = "inkloom-tmp-";
 
 /// Whether the name is taken, if only by a dangling link.
 pub(crate) fn exists(path: &Path) -> bool {
@@ -50,47 +52,71 @@ pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBu
         _ if !replace && exists(path) => return refused(message!("exists; use ", force, " to replace it")),
         _ => {}
     }
-    open_replacement(path).and_then(|file| file.discard()).map_err(|cause| unwritable(path, &cause))
+    open_replacement(&link_target(path)).map(drop).map_err(|cause| unwritable(path, &cause))
 }
 
 fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::Input(message!("cannot write ", (path.display()), ": {cause}"))
 }
 
-/// A file that takes the place of `path`, or of its target, with the same permissions.
-fn open_replacement(path: &Path) -> io::Result<AtomicWriteFile> {
-    let target = link_target(path);
-    if target.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return Err(io::Error::other("it is not a file"));
-    }
-    AtomicWriteFile::open(target)
+/// A file that leaves no trace unless it is committed, or a kill prevents its removal.
+struct Replacement {
+    file: AtomicWriteFile,
+    /// Its name until it takes its place. Any name that it has before is made from this one.
+    staged: PathBuf,
 }
 
-fn commit<T>(mut file: AtomicWriteFile, write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<T>) -> io::Result<T> {
-    let written = write(&mut file)?;
-    file.commit()?;
-    Ok(written)
+impl Replacement {
+    #[cfg_attr(not(unix), expect(unused_variables))]
+    fn beside(path: &Path, is_private: bool) -> io::Result<Self> {
+        let staged = path.with_file_name(hidden_name(path, &format!("{UNFINISHED}{:08x}", rand::random::<u32>())));
+        let options = &mut AtomicWriteFile::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(options, if is_private { 0o600 } else { 0o666 });
+        Ok(Self { file: options.open(&staged)?, staged })
+    }
+
+    fn commit<T>(mut self, path: &Path, write: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
+        let written = write(self.file.as_file_mut())?;
+        self.file.commit()?;
+        fs::rename(&self.staged, path).inspect_err(|_| drop(fs::remove_file(&self.staged)))?;
+        // The new name outlasts a power cut only once its folder is on the disk.
+        #[cfg(unix)]
+        File::open(folder_of(path))?.sync_all()?;
+        Ok(written)
+    }
+}
+
+/// A file to take the place of `target`, with the same owner and permissions.
+fn open_replacement(target: &Path) -> io::Result<Replacement> {
+    let old = match target.symlink_metadata() {
+        Ok(old) if old.is_file() => old,
+        Ok(_) => return Err(io::Error::other("it is not a file")),
+        Err(_) if target.as_os_str().as_encoded_bytes().ends_with(b"/") || target.file_name().is_none() => {
+            return Err(io::Error::other("it names a folder"));
+        }
+        Err(_) => return Replacement::beside(target, false),
+    };
+    let new = Replacement::beside(target, true)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away.
+        let _ = fchown(new.file.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+    new.file.set_permissions(old.permissions())?;
+    Ok(new)
 }
 
 /// Replaces the file at `path` with what `write` writes, or leaves it as it was. A link is followed.
-pub(crate) fn replace<T>(path: &Path, write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<T>) -> Result<T> {
-    open_replacement(path).and_then(|file| commit(file, write)).map_err(Error::io(path))
+pub(crate) fn replace<T>(path: &Path, write: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+    let target = link_target(path);
+    open_replacement(&target).and_then(|file| file.commit(&target, write)).map_err(Error::io(path))
 }
 
 /// Like [`replace`], for a file that only its owner may read. The user did not name it, so no link is followed.
-pub(crate) fn replace_privately<T>(
-    path: &Path,
-    write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<T>,
-) -> Result<T> {
-    let options = &mut AtomicWriteFile::options();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::OpenOptionsExt as _;
-
-        use atomic_write_file::unix::OpenOptionsExt as _;
-        options.preserve_mode(false).preserve_owner(false).mode(0o600);
-    }
-    options.open(path).and_then(|file| commit(file, write)).map_err(Error::io(path))
+pub(crate) fn replace_privately<T>(path: &Path, write: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+    Replacement::beside(path, true).and_then(|file| file.commit(path, write)).map_err(Error::io(path))
 }
 
 /// Replaces the file at `path` with `bytes`, or leaves it as it was.
@@ -103,14 +129,20 @@ fn hidden_name(path: &Path, suffix: &str) -> OsString {
     [".".as_ref(), path.file_name().unwrap_or_default(), ".".as_ref(), suffix.as_ref()].into_iter().collect()
 }
 
-/// Removes what a process left that was killed while it replaced `path`: `.NAME.` and six random characters.
+fn folder_of(path: &Path) -> PathBuf {
+    path.with_file_name(".")
+}
+
+/// Removes what a process left that was killed while it replaced `path`. The caller has the [`Claim`].
 pub(crate) fn remove_leftovers(path: &Path) {
-    let prefix = hidden_name(path, "");
-    let Ok(entries) = fs::read_dir(path.with_file_name(".")) else { return };
+    let target = link_target(path);
+    let prefix = hidden_name(&target, UNFINISHED);
+    let prefix = prefix.as_encoded_bytes();
+    let Ok(entries) = fs::read_dir(folder_of(&target)) else { return };
     for entry in entries.flatten() {
         let name = entry.file_name();
-        let suffix = name.as_encoded_bytes().strip_prefix(prefix.as_encoded_bytes());
-        if suffix.is_some_and(|suffix| suffix.len() == 6 && suffix.iter().all(u8::is_ascii_alphanumeric)) {
+        let name = name.as_encoded_bytes();
+        if name.starts_with(prefix) || name.strip_prefix(b".").is_some_and(|name| name.starts_with(prefix)) {
             let _ = fs::remove_file(entry.path());
         }
     }

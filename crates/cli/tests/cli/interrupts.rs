@@ -191,7 +191,7 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_model() {
             assert!(folder.read("model") == left_alone, "{flags}");
         }
         std::fs::remove_file(folder.path("model")).unwrap();
-        folder.write(".model.checkpoint.x7Kq2Z", "left by a kill");
+        folder.write("..model.checkpoint.inkloom-tmp-0badf00d.x7Kq2Z", "left by a kill");
         folder.run(&going_on()).succeeds();
         assert!(folder.read("model") == left_alone, "{flags}");
         assert_eq!(folder.names(), ["a.txt", "model", "model.fingerprints"]);

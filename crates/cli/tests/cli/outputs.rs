@@ -95,3 +95,16 @@ fn room_for_the_model_but_not_a_checkpoint_gives_a_warning_and_the_model() {
     assert_eq!(ran.stderr.matches("warning: cannot write a checkpoint").count(), 1, "{ran:?}");
     assert_eq!(folder.info("model")["finished"], true);
 }
+
+#[test]
+fn a_run_clears_what_kills_left_of_its_own_files_and_nothing_else() {
+    let folder = Folder::with("a.txt", STORY);
+    let kept = [".m.backup", ".m.checkpoint.backup", ".m.v2.inkloom-tmp-0badf00d", ".other.inkloom-tmp-0badf00d"];
+    kept.iter().for_each(|name| folder.write(name, "precious"));
+    for name in ["m", "m.checkpoint", "m.fingerprints", "m.partial.safetensors"] {
+        folder.write(&format!(".{name}.inkloom-tmp-0badf00d"), "left by a kill");
+        folder.write(&format!("..{name}.inkloom-tmp-0badf00d.aB3dE9"), "left by a kill");
+    }
+    folder.run(&train("-o m")).succeeds();
+    assert_eq!(folder.names(), [&kept[..], &["a.txt", "m", "m.fingerprints"]].concat());
+}

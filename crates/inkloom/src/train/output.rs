@@ -77,6 +77,13 @@ fn is_taken(name: &Path) -> bool {
     files::exists(name) || files::exists(&checkpoint_of(name)) || fingerprint_file::check_path(name).is_err()
 }
 
+/// Removes what kills left half written of a claimed `model` and the files beside it.
+fn remove_leftovers(model: &Path) {
+    for path in [model, &checkpoint_of(model), &fingerprint_file::path_for(model)] {
+        files::remove_leftovers(path);
+    }
+}
+
 /// The first of `names` that is free, and that no other run has claimed.
 fn claim_first(names: impl Iterator<Item = PathBuf>, is_free: impl Fn(&Path) -> bool) -> Result<Output> {
     for name in names.filter(|name| is_free(name)) {
@@ -137,8 +144,16 @@ impl Output {
         }
         check_output(&output.path, task.inputs(), save.force || save.resume)?;
         fingerprint_file::check_path(&output.path)?;
-        files::remove_leftovers(&checkpoint);
-        files::remove_leftovers(&fingerprint_file::path_for(&output.path));
+        remove_leftovers(&output.path);
+        // An interrupted run may have been killed as it saved, under any name up to the first free one.
+        for partial in partials_of(&output.path) {
+            if let Ok(Some(_claim)) = Claim::take(&partial) {
+                remove_leftovers(&partial);
+            }
+            if !files::exists(&partial) {
+                break;
+            }
+        }
         Ok(output)
     }
 
