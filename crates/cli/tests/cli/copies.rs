@@ -33,13 +33,14 @@ fn the_summary_gives_the_true_share_of_long_items_with_or_without_fingerprints()
 
 #[test]
 fn novel_prose_copies_no_short_document() {
-    let (folder, notes) = (Folder::new(), ["Back at noon today.", "Feed the old cat.", "Keys are upstairs."]);
+    let (folder, notes) =
+        (Folder::new(), ["Back at noon today.", "Feed the old cat.", "PIN 4821", "Buy milk", "Call Jo."]);
     notes.iter().enumerate().for_each(|(index, note)| folder.write(&format!("notes/{index}.txt"), note));
     folder.run(&format!("train notes --as text {BY_HEART} -o model")).succeeds();
     assert_eq!(folder.run("generate model --temperature 0 --json").last()["copied"], 1.0);
-    for flags in ["", "--length 40"] {
+    for flags in ["", "--length 80"] {
         for sample in folder.run(&format!("generate model -n 5 --novel --seed 1 --json {flags}")).texts() {
-            assert!(notes.iter().all(|note| !sample.starts_with(note)), "{sample}");
+            assert!(notes.iter().all(|note| !sample.lines().any(|line| line.starts_with(note))), "{sample}");
         }
     }
 }

@@ -37,11 +37,14 @@ pub(super) struct Novel {
 
 impl Filter for Novel {
     fn allows(&self, history: &History) -> bool {
-        !(self.watches_spans && self.known.ends_in_copy(history.collapsed()))
+        let ends_in_span = self.watches_spans && self.known.ends_in_copy(history.collapsed());
+        !ends_in_span && !self.known.ends_in_document(history.characters())
     }
 
     fn accepts(&self, sample: &str) -> bool {
-        !self.known.is_copy(&normalize(sample))
+        let sample = normalize(sample);
+        // The end of a sample ends its last line too.
+        !self.known.is_copy(&sample) && !self.known.ends_in_document(&Vec::from_iter(sample.chars().chain(['\n'])))
     }
 
     fn prefers(&self, sample: &str) -> bool {
@@ -52,8 +55,8 @@ impl Filter for Novel {
         let mut splits = (0..=sample.len()).filter_map(|at| sample.split_at_checked(at));
         !splits.any(|(before, after)| {
             let rest = &after[after.chars().next().map_or(0, char::len_utf8)..];
-            let is_known_with = |new: &char, tail| self.known.is_copy(&format!("{before}{new}{tail}"));
-            self.known.is_copy(&format!("{before}{rest}"))
+            let is_known_with = |new: &char, tail| self.known.is_in_short_list(&format!("{before}{new}{tail}"));
+            self.known.is_in_short_list(&format!("{before}{rest}"))
                 || self.alphabet.iter().any(|new| is_known_with(new, rest) || is_known_with(new, after))
         })
     }

@@ -48,7 +48,7 @@ impl<'a> StoredModel<'a> {
             FingerprintStore::Beside(_) | FingerprintStore::Missing(_) => Some(Place::Beside),
             FingerprintStore::Inside(known) => {
                 arrays.push((HASHES, Array::Hashes(&known.hashes)));
-                Some(Place::Inside(Fingerprints { spans: known.spans.clone(), hashes: Vec::new(), ..**known }))
+                Some(Place::Inside(known.header()))
             }
         };
         let content = Content { card, fingerprints, fingerprint_span: None, sparse_fingerprints: false };
@@ -134,7 +134,7 @@ pub(crate) fn restore(content: serde_json::Value, container: &Container) -> Resu
     }
     if let Some(span) = fingerprint_span {
         let prose = card.text.layout == Layout::Text;
-        fingerprints = Some(Place::Inside(Fingerprints { spans: vec![span], sparse, prose, hashes: Vec::new() }));
+        fingerprints = Some(Place::Inside(Fingerprints { spans: vec![span], sparse, prose, ..Default::default() }));
     }
     let store = match fingerprints {
         None => FingerprintStore::None,

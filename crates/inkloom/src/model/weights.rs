@@ -145,7 +145,7 @@ impl Model {
     pub fn copied(&self, text: &str) -> Option<f64> {
         let known = self.fingerprints.get()?;
         let can_tell = !known.sparse || self.card().text.layout != Layout::Text;
-        can_tell.then(|| known.copied_share(&normalize(text)))
+        can_tell.then(|| known.copied(&normalize(text)))?
     }
 
     pub(crate) fn tensors(&self) -> &Tensors {

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 
 use inkloom_kernels::Cpu;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::text::only_character;
+use super::tokenizer::Tokenizer;
 use super::vocabulary::{RESERVED, TokenKind, UNKNOWN, Vocabulary};
 use super::words::split_words;
 use crate::groups::{histogram, in_groups};
@@ -54,7 +55,30 @@ fn count_words<'a>(
     totals
 }
 
+fn may_be_secret(spelling: &str) -> bool {
+    only_character(spelling).is_none() && spelling.contains(char::is_numeric)
+}
+
+impl Tokenizer {
+    /// For each id of the `parent` that it grew from, whether it still has that token. Those come first, in order.
+    pub(crate) fn kept_from(&self, parent: &Self) -> Vec<bool> {
+        let (Some(own), Some(inherited)) = (self.vocabulary(), parent.vocabulary()) else {
+            return vec![true; parent.size()];
+        };
+        let own = FxHashSet::from_iter(own.spellings());
+        inherited.spellings().iter().map(|spelling| own.contains(spelling)).collect()
+    }
+}
+
 impl Vocabulary {
+    /// Without the words that [`Cutoff::spell_digits`] would have kept out. The other tokens keep their order.
+    pub(crate) fn without_secrets(&self) -> Self {
+        let mut kept = Self::new(self.kind);
+        let harmless = self.spellings()[RESERVED..].iter().filter(|spelling| !may_be_secret(spelling));
+        harmless.for_each(|spelling| kept.push(spelling.clone()));
+        kept
+    }
+
     /// Adds the tokens of `texts` that it lacks, commonest first. Existing ids do not change.
     pub(crate) fn grow<'a>(
         &mut self,
@@ -94,11 +118,10 @@ impl Vocabulary {
         }
 
         let is_new = |word: &str| only_character(word).is_none() && !self.words.contains_key(word);
-        let may_be_secret = |word: &str| cutoff.spell_digits && word.contains(char::is_numeric);
         let mut words: Vec<_> = word_counts
             .into_iter()
             .filter(|&(word, count)| count >= cutoff.min_count && word.chars().count() <= LONGEST_WORD && is_new(word))
-            .filter(|&(word, _)| !may_be_secret(word))
+            .filter(|&(word, _)| !(cutoff.spell_digits && may_be_secret(word)))
             .collect();
         words.sort_unstable_by_key(|&(word, count)| (Reverse(count), word));
         words.truncate(room(self, cutoff.max_vocab.unwrap_or(limits::VOCABULARY)));

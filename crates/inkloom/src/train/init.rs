@@ -8,6 +8,7 @@ use super::settings::Settings;
 use crate::layers::{Role, Tensor, Tensors, zeroed};
 use crate::model::{Architecture, Model};
 use crate::random::{Purpose, stream};
+use crate::tokens::Tokenizer;
 
 enum Initializer {
     Zeros,
@@ -111,7 +112,7 @@ pub(super) fn initial_weights(cpu: &Cpu, tensors: &Tensors, settings: &Settings,
 }
 
 /// Overwrites `parameters` with the parent's weights, so that they compute what the parent did without a label.
-pub(super) fn inherit_weights(tensors: &Tensors, parameters: &mut Buffer, parent: &Model) {
+pub(super) fn inherit_weights(tensors: &Tensors, parameters: &mut Buffer, tokenizer: &Tokenizer, parent: &Model) {
     const LABELS: &str = "labels.weight";
     let named = |name: &str| tensors.iter().find(|tensor| tensor.name == name);
     // Looked for only where there is one, since every weight before it is copied on the way.
@@ -125,9 +126,14 @@ pub(super) fn inherit_weights(tensors: &Tensors, parameters: &mut Buffer, parent
         labels.write(parameters, no_label.as_deref().unwrap_or(&[0.0]).iter().copied().cycle());
     }
     // New tokens and labels are the last rows of their tensors.
+    let is_kept = tokenizer.kept_from(&parent.card().tokenizer);
     for weight in parent.weights() {
         if let Some(tensor) = named(weight.name) {
-            tensor.write(parameters, weight.values);
+            use Role::{Embedding, OneHot, Output, OutputBias, TiedEmbedding};
+            let is_by_token = matches!(tensor.role, Embedding | TiedEmbedding | OneHot | Output | OutputBias);
+            let rows = weight.values.chunks(weight.values.len() / weight.shape[0]).enumerate();
+            let kept = rows.filter(|&(row, _)| !is_by_token || is_kept[row]);
+            tensor.write(parameters, kept.flat_map(|(_, values)| values).copied());
         }
     }
     // Without labels, the row that was added to every input moves into the embedding. If the output layer shares

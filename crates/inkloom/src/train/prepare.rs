@@ -89,10 +89,10 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
         match card.architecture.has_base() {
             true if tuning(parent.card()) == tuning(&card) => parameters.clone_from(parent.values()),
             true => {}
-            false => inherit_weights(&tensors, &mut parameters, parent),
+            false => inherit_weights(&tensors, &mut parameters, &card.tokenizer, parent),
         }
     }
-    let provenance = Provenance::new(task, cpu, &card, parent);
+    let provenance = Provenance::new(task, cpu, &card, parent)?;
     Ok(Start { base: base_of(parent, &card.architecture), card, parameters, settings, split, provenance })
 }
 
@@ -146,7 +146,8 @@ fn vocabulary(task: &Task, cpu: &Cpu, parent: Option<&Model>, kind: ModelKind) -
     let options = task.options;
     let usual = if kind == ModelKind::Bigru { TokenKind::Word } else { TokenKind::Char };
     let mut vocabulary = match parent.and_then(|parent| parent.card().tokenizer.vocabulary()) {
-        Some(inherited) => inherited.clone(),
+        Some(inherited) if options.is_classic() => inherited.clone(),
+        Some(inherited) => inherited.without_secrets(),
         None => Vocabulary::new(options.tokens.unwrap_or(usual)),
     };
     if options.tokens.is_some_and(|tokens| tokens != vocabulary.kind()) {

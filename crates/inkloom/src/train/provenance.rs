@@ -6,7 +6,8 @@ use inkloom_kernels::Cpu;
 
 use super::task::Task;
 use crate::model::{Card, FingerprintStore, Fingerprints};
-use crate::{Message, Model, message};
+use crate::tokens::Tokenizer;
+use crate::{Error, Message, Model, Result, message};
 
 #[derive(Debug)]
 pub(super) struct Provenance {
@@ -22,32 +23,38 @@ pub(super) struct Provenance {
 }
 
 impl Provenance {
-    pub fn new(task: &Task, cpu: &Cpu, card: &Card, parent: Option<&Model>) -> Self {
+    pub fn new(task: &Task, cpu: &Cpu, card: &Card, parent: Option<&Model>) -> Result<Self> {
         let inherited = parent.map(|parent| &parent.fingerprints);
-        let known = inherited.and_then(FingerprintStore::get).map(|known| Fingerprints::clone(known));
-        let fingerprints = with_corpus(known.unwrap_or_default(), task, cpu, card);
-        // A parent that was made without any is never vouched for.
-        let may_keep = !matches!(inherited, Some(FingerprintStore::None));
-        Self {
-            added_tokens: parent.map(|parent| card.tokenizer.size() - parent.card().tokenizer.size()),
-            parent_warning: inherited.filter(|_| task.options.fingerprints != Some(false)).and_then(parent_warning),
-            ..Self::with_fingerprints(task, fingerprints, may_keep)
+        if task.options.fingerprints == Some(true) && matches!(inherited, Some(FingerprintStore::Beside(_))) {
+            let advice = message!("leave it out, or start from a copy of the parent without its file of fingerprints");
+            return Err(Error::Usage(message!(
+                fingerprints,
+                " true would put the parent's private fingerprints in the model; ",
+                [advice]
+            )));
         }
+        let known = match inherited.and_then(FingerprintStore::get) {
+            Some(known) => Fingerprints::clone(known),
+            None => without_inherited(task),
+        };
+        Ok(Self {
+            added_tokens: parent.map(|parent| card.tokenizer.size() - inherited_tokens(&card.tokenizer, parent)),
+            parent_warning: inherited.and_then(|inherited| parent_warning(task, inherited, &known)),
+            ..Self::with_fingerprints(task, with_corpus(known, task, cpu, card))
+        })
     }
 
     /// For a run that goes on from the `model` in its checkpoint.
     pub fn resumed(task: &Task, cpu: &Cpu, model: &Model) -> Self {
-        match model.fingerprints.get() {
-            Some(known) => Self::with_fingerprints(task, known.clone(), true),
-            None => Self::with_fingerprints(task, with_corpus(Fingerprints::default(), task, cpu, model.card()), false),
-        }
+        let anew = || with_corpus(without_inherited(task), task, cpu, model.card());
+        Self::with_fingerprints(task, model.fingerprints.get().cloned().unwrap_or_else(anew))
     }
 
-    fn with_fingerprints(task: &Task, fingerprints: Arc<Fingerprints>, may_keep: bool) -> Self {
+    fn with_fingerprints(task: &Task, fingerprints: Arc<Fingerprints>) -> Self {
         let store = match task.options.fingerprints {
-            Some(true) if may_keep => FingerprintStore::Inside(fingerprints.clone()),
-            None if may_keep => FingerprintStore::Beside(fingerprints.clone()),
-            _ => FingerprintStore::None,
+            Some(true) => FingerprintStore::Inside(fingerprints.clone()),
+            Some(false) => FingerprintStore::None,
+            None => FingerprintStore::Beside(fingerprints.clone()),
         };
         Self {
             text_hash: task.text_hash(),
@@ -60,6 +67,16 @@ impl Provenance {
     }
 }
 
+/// What a run that inherits no fingerprints starts from. This alone decides whether a parent's text counts as unknown.
+fn without_inherited(task: &Task) -> Fingerprints {
+    let has_parent = task.parent.is_some() || task.options.from_model.is_some();
+    Fingerprints { partial: has_parent, ..Default::default() }
+}
+
+fn inherited_tokens(tokenizer: &Tokenizer, parent: &Model) -> usize {
+    tokenizer.kept_from(&parent.card().tokenizer).into_iter().filter(|&is_kept| is_kept).count()
+}
+
 fn with_corpus(mut known: Fingerprints, task: &Task, cpu: &Cpu, card: &Card) -> Arc<Fingerprints> {
     let (shares, _) = card.character_shares();
     let entropy: f64 = shares.values().map(|share| -share * share.ln()).sum();
@@ -67,13 +84,17 @@ fn with_corpus(mut known: Fingerprints, task: &Task, cpu: &Cpu, card: &Card) -> 
     Arc::new(known)
 }
 
-/// Says what follows if the parent's fingerprints cannot be had.
-fn parent_warning(inherited: &FingerprintStore) -> Option<Message> {
-    match inherited {
-        FingerprintStore::Inside(_) | FingerprintStore::Beside(_) => None,
-        FingerprintStore::None => Some(message!("the parent has no fingerprints, so ", novel, " will not work")),
-        FingerprintStore::Missing(cause) => {
-            Some(message!(novel, " will know this text but not the parent's, since ", [cause.clone()]))
+/// Says what the run does not know of its parent's text, or gives away of it.
+fn parent_warning(task: &Task, inherited: &FingerprintStore, known: &Fingerprints) -> Option<Message> {
+    let cause = match (task.options.fingerprints, inherited) {
+        (Some(false), _) => return None,
+        (Some(true), FingerprintStore::Inside(_)) => {
+            return Some("the model will hold the parent's fingerprints too, which give away the parent's text".into());
         }
-    }
+        _ if !known.partial => return None,
+        (_, FingerprintStore::Missing(cause)) => cause.clone(),
+        (_, FingerprintStore::None) => "it has no fingerprints".into(),
+        _ => "its fingerprints cover only a part of it".into(),
+    };
+    Some(message!(novel, " will know this text but not the parent's, and copying goes unmeasured, since ", [cause]))
 }
