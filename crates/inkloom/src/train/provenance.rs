@@ -5,7 +5,7 @@ use std::sync::Arc;
 use inkloom_kernels::Cpu;
 
 use super::task::Task;
-use crate::model::{Card, FingerprintStore, Fingerprints};
+use crate::model::{Card, FingerprintStore, Fingerprints, Tuning};
 use crate::tokens::Tokenizer;
 use crate::{Error, Message, Model, Result, message};
 
@@ -35,7 +35,7 @@ impl Provenance {
         }
         let known = match inherited.and_then(FingerprintStore::get) {
             Some(known) => Fingerprints::clone(known),
-            None => without_inherited(task),
+            None => Fingerprints { partial: parent.is_some_and(has_learnt_users_text), ..Default::default() },
         };
         Ok(Self {
             added_tokens: parent.map(|parent| card.tokenizer.size() - inherited_tokens(&card.tokenizer, parent)),
@@ -46,7 +46,9 @@ impl Provenance {
 
     /// For a run that goes on from the `model` in its checkpoint.
     pub fn resumed(task: &Task, cpu: &Cpu, model: &Model) -> Self {
-        let anew = || with_corpus(without_inherited(task), task, cpu, model.card());
+        // Without the parent at hand, its text counts as unknown.
+        let partial = task.parent.is_some() || task.options.from_model.is_some();
+        let anew = || with_corpus(Fingerprints { partial, ..Default::default() }, task, cpu, model.card());
         Self::with_fingerprints(task, model.fingerprints.get().cloned().unwrap_or_else(anew))
     }
 
@@ -67,10 +69,9 @@ impl Provenance {
     }
 }
 
-/// What a run that inherits no fingerprints starts from. This alone decides whether a parent's text counts as unknown.
-fn without_inherited(task: &Task) -> Fingerprints {
-    let has_parent = task.parent.is_some() || task.options.from_model.is_some();
-    Fingerprints { partial: has_parent, ..Default::default() }
+/// False for a pretrained base as it was imported. Nothing that is said of copies is about the text that it read.
+fn has_learnt_users_text(parent: &Model) -> bool {
+    parent.card().architecture.transformer().is_none_or(|config| config.tuning != Tuning::Frozen)
 }
 
 fn inherited_tokens(tokenizer: &Tokenizer, parent: &Model) -> usize {
