@@ -24,6 +24,7 @@
 //! | `jieba` | Word tokens for Chinese. It needs a C compiler. Without it, such a model is refused. |
 //! | `clap` | `clap::Args` for the options, and `clap::ValueEnum` for their values |
 //! | `plot` | The module `plot` |
+//! | `profanity` | The list of words for [`WordFilter::Profanity`] |
 //! | `onnx` | `Model::to_onnx` and `formats::export` |
 
 #![deny(missing_docs, missing_debug_implementations)]
@@ -62,7 +63,7 @@ pub mod train;
 pub use compute::{ComputeOptions, Precision};
 pub use corpus::{Corpus, Layout, ReadOptions};
 pub use error::{Error, Result};
-pub use generate::{FillOptions, GenerateOptions, NextOptions, Sample};
+pub use generate::{FillOptions, GenerateOptions, NextOptions, Sample, WordFilter};
 pub use message::Message;
 pub use model::{Model, ModelKind};
 pub use score::{Score, ScoreOptions};

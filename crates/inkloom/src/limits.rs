@@ -43,6 +43,8 @@ pub const SAMPLES: usize = 10_000_000;
 pub const LENGTH: usize = 10_000_000;
 /// Characters in a sample under constraints.
 pub const SHAPED_LENGTH: usize = 100_000;
+/// Of `--particles`.
+pub const PARTICLES: usize = 256;
 /// Temperatures in one call.
 pub const TEMPERATURES: usize = 64;
 /// Characters in a text to fill.
@@ -51,6 +53,16 @@ pub const FILL_LENGTH: usize = 100_000;
 pub const FILL_SAMPLES: usize = 1000;
 /// States in the automaton of a set of constraints.
 pub const CONSTRAINT_STATES: usize = 50_000;
+
+/// The characters that `--max-tokens` leaves room for without `--length`: about twice what tokens of prose come to.
+pub const fn characters_for_tokens(tokens: usize) -> usize {
+    tokens.saturating_mul(8).saturating_add(100)
+}
+
+/// The most tokens for which [`characters_for_tokens`] stays within `characters`.
+pub const fn tokens_for_characters(characters: usize) -> usize {
+    characters.saturating_sub(100) / 8
+}
 
 /// Refuses a value outside `range`, NaN included.
 pub(crate) fn check<T: PartialOrd + Display>(

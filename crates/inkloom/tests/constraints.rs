@@ -317,7 +317,7 @@ fn samples_depend_on_neither_the_threads_nor_the_other_jobs() {
             scheduler.advance(|job, event| match event {
                 Event::Text(piece) => results.entry(job).or_default().0 += &piece,
                 Event::Sample(sample) => results.entry(job).or_default().1.push(sample),
-                Event::Done => {}
+                Event::Tokens(_) | Event::Done => {}
                 Event::Failed(error) => panic!("{}: {error}", subject.name),
             });
         }

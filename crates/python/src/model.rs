@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use inkloom::corpus::normalize;
 use inkloom::files::{check_output, write_atomically};
 use inkloom::tokens::Token;
 use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
@@ -71,13 +70,17 @@ impl Model {
         py.detach(|| self.model.unknown_characters(text))
     }
 
-    /// The text as the model reads it, and its ids.
-    fn encode(&self, py: Python, text: &str) -> (String, Vec<Token>) {
-        py.detach(|| {
-            let (text, mut ids) = (normalize(text), Vec::new());
-            self.model.card().tokenizer.encode(&text, &mut ids);
-            (text.into_owned(), ids)
-        })
+    fn encode(&self, py: Python, text: &str) -> Vec<Token> {
+        py.detach(|| self.model.encode(text))
+    }
+
+    fn tokenize(&self, py: Python, text: &str) -> Vec<String> {
+        py.detach(|| self.model.tokenize(text))
+    }
+
+    fn vocabulary(&self) -> Vec<String> {
+        let tokenizer = &self.model.card().tokenizer;
+        (0..tokenizer.size() as Token).map(|token| tokenizer.spelling(token).into()).collect()
     }
 
     /// Also gives the characters around the blanks that the model never saw.

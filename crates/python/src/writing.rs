@@ -72,8 +72,10 @@ impl Writing {
                 if request.total() > 1 {
                     return Err(PyValueError::new_err("a stream is one sample; use `generate` or `reply` for several"));
                 }
-                // One sample has no use for threads, and a stream that held some would hang after a fork.
-                options.compute.threads = Some(options.compute.threads.unwrap_or(1).min(1));
+                // A stream that holds threads would hang after a fork, and only a transformer has a use for them.
+                if model.model.card().architecture.transformer().is_none() {
+                    options.compute.threads = Some(options.compute.threads.unwrap_or(1).min(1));
+                }
             }
             let unknown = request.unknown().to_vec();
             Ok(Self { stream: Some(Stream::new(request, &options.compute).map_err(exception)?).into(), unknown })

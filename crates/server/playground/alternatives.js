@@ -13,9 +13,10 @@ export const percent = (probability) => (probability < 0.001 ? "< 0.1%" : `${(10
 /** Opens the list beside `anchor`. `choose` gets the token picked, or null for the end. */
 export function showAlternatives(anchor, written, likeliest, choose) {
   const isListed = written.probability === null || likeliest.some(({ token }) => token === written.token);
-  const rows = (isListed ? likeliest : [...likeliest, written]).map(({ token, probability }) => {
+  const rows = (isListed ? likeliest : [...likeliest, written]).map(({ token, probability, bytes }) => {
     const label = element("bdi", { lang: languageOf(token ?? "") }, spelled(token));
-    const row = element("button", { ariaCurrent: token === written.token }, label);
+    // No text can go on from part of a character.
+    const row = element("button", { ariaCurrent: token === written.token, disabled: Boolean(bytes) }, label);
     row.append(element("small", {}, percent(probability)));
     row.style.setProperty("--share", `${100 * probability}%`);
     row.addEventListener("click", () => {
@@ -30,7 +31,7 @@ export function showAlternatives(anchor, written, likeliest, choose) {
   anchor.classList.add("open");
   panel.addEventListener("beforetoggle", () => anchor.classList.remove("open"), { once: true });
   placeBeside(anchor.getBoundingClientRect());
-  rows[0].focus();
+  rows.find((row) => !row.disabled)?.focus();
 }
 
 function placeBeside({ left, top, bottom }) {
@@ -45,6 +46,6 @@ panel.addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
   event.preventDefault();
-  const rows = [...panel.querySelectorAll("button")];
+  const rows = [...panel.querySelectorAll("button:enabled")];
   rows.at((rows.indexOf(document.activeElement) + step) % rows.length).focus();
 });

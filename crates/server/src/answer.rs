@@ -11,11 +11,12 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use inkloom::Sample;
-use inkloom::generate::{Event, Finish, Request};
+use inkloom::generate::{Event, Finish, Request, WrittenToken};
 use serde_json::{Value, json};
 
 use crate::engine::Batches;
 use crate::error::{ApiError, ApiResult};
+use crate::logprobs::Pending;
 use crate::place::Place;
 use crate::service::Served;
 
@@ -32,6 +33,7 @@ pub enum Dialect {
 struct Job {
     batches: Batches,
     prompt_bytes: usize,
+    prompt_characters: usize,
 }
 
 pub struct Answer {
@@ -48,10 +50,12 @@ pub struct Answer {
     /// The sample being given out, and how many of its bytes have come.
     index: usize,
     bytes_seen: usize,
+    /// If log probabilities are wanted.
+    logprobs: Option<Pending>,
 }
 
 impl Answer {
-    pub fn new(dialect: Dialect, served: &Served, place: Place) -> Self {
+    pub fn new(dialect: Dialect, served: &Served, place: Place, with_logprobs: bool) -> Self {
         let (prefix, object) =
             if dialect == Dialect::Chat { ("chatcmpl", "chat.completion") } else { ("cmpl", "text_completion") };
         let envelope = json!({
@@ -68,14 +72,16 @@ impl Answer {
             tokens_written: 0,
             index: 0,
             bytes_seen: 0,
+            logprobs: with_logprobs.then(Pending::default),
         }
     }
 
     /// Starts work on one more prompt. `place` is held until its rows are done, however slowly the answer is read.
-    pub fn add(&mut self, served: &Served, request: Request, prompt_bytes: usize, place: Place) {
+    pub fn add(&mut self, served: &Served, request: Request, prompt: &str, place: Place) {
         self.tokens_read += request.tokens_read();
         self.unknown.extend(request.unknown());
-        self.jobs.push_back(Job { batches: served.engine.submit(request, place), prompt_bytes });
+        let batches = served.engine.submit(request, place);
+        self.jobs.push_back(Job { batches, prompt_bytes: prompt.len(), prompt_characters: prompt.chars().count() });
     }
 
     pub async fn whole(mut self) -> ApiResult<Response> {
@@ -84,6 +90,7 @@ impl Answer {
             for event in self.next_batch().await? {
                 match event {
                     Event::Text(_) => {}
+                    Event::Tokens(tokens) => self.keep(tokens),
                     Event::Sample(sample) => {
                         let content = match self.dialect {
                             Dialect::Completion { .. } => ("text", json!(sample.text[self.hidden_bytes()..])),
@@ -139,6 +146,10 @@ impl Answer {
     fn write_chunks(&mut self, batch: Vec<Event>, with_usage: bool, frame: &mut String) -> ApiResult<bool> {
         for event in batch {
             let choice = match event {
+                Event::Tokens(tokens) => {
+                    self.keep(tokens);
+                    continue;
+                }
                 Event::Text(text) => {
                     let content = self.piece(&text);
                     self.choice(content)
@@ -179,8 +190,14 @@ impl Answer {
         }
     }
 
-    fn choice(&self, (field, content): (&str, Value)) -> Value {
-        json!({"index": self.index, field: content, "logprobs": null, "finish_reason": null})
+    /// They go out with the next choice.
+    fn keep(&mut self, tokens: Vec<WrittenToken>) {
+        self.logprobs.get_or_insert_default().tokens.extend(tokens);
+    }
+
+    fn choice(&mut self, (field, content): (&str, Value)) -> Value {
+        let logprobs = self.logprobs.as_mut().map(|pending| pending.take(self.dialect, self.jobs[0].prompt_characters));
+        json!({"index": self.index, field: content, "logprobs": logprobs, "finish_reason": null})
     }
 
     /// The choice that ends `sample`, with what the library tells of it as extra fields.
@@ -192,6 +209,7 @@ impl Answer {
         }
         self.tokens_written += sample.tokens;
         (self.index, self.bytes_seen) = (self.index + 1, 0);
+        self.logprobs = self.logprobs.take().map(|_| Pending::default());
         choice
     }
 

@@ -1,7 +1,7 @@
 //! A request's bytes as JSON fields, in bounded memory.
 //!
-//! Chat front ends send their whole history and the schemas of their tools, of which the models read only the last
-//! message. So those two may be large, and are passed over without being built.
+//! Chat front ends send their whole history and the schemas of their tools, of which the models read only the latest
+//! messages. So those two may be large, and the rest of them is passed over without being built.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,12 @@ use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 
 use crate::caps;
 use crate::error::{ApiError, ApiResult};
+use crate::messages::Messages;
 
 #[derive(Deserialize)]
 struct Bulk<'a> {
@@ -25,22 +26,7 @@ struct Bulk<'a> {
     functions: Option<&'a RawValue>,
 }
 
-#[derive(Deserialize)]
-struct Turn<'a> {
-    role: Option<Role>,
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Role {
-    User,
-    #[serde(other)]
-    Other,
-}
-
-/// The fields that are not null, less the tools. `messages` holds only the content of the user's last message.
+/// The fields that are not null, less the tools. `messages` holds a [`Conversation`](crate::messages::Conversation).
 ///
 /// A body that may be large waits for a permit of `large_bodies` before it is read.
 pub async fn read(body: Body, large_bodies: &Semaphore) -> ApiResult<Map<String, Value>> {
@@ -58,24 +44,22 @@ pub async fn read(body: Body, large_bodies: &Semaphore) -> ApiResult<Map<String,
 
 fn parse(bytes: &[u8]) -> ApiResult<Map<String, Value>> {
     let Bulk { messages, tools, functions } = serde_json::from_slice(bytes).map_err(not_an_object)?;
-    let last_message = messages.map(last_from_user).transpose()?;
+    let history = messages.map(Messages::parse).transpose()?;
     let size = |value: Option<&RawValue>| value.map_or(0, |value| value.get().len());
-    if bytes.len() - size(messages) - size(tools) - size(functions) + size(last_message) > caps::FIELD_BYTES {
+    let query_bytes = history.as_ref().map_or(0, Messages::query_bytes);
+    if bytes.len() - size(messages) - size(tools) - size(functions) + query_bytes > caps::FIELD_BYTES {
         return Err(too_large("apart from earlier messages and tools, the limit of the body is", caps::FIELD_BYTES));
     }
 
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(bytes).map_err(not_an_object)?;
     fields.retain(|field, value| value.get() != "null" && !matches!(&**field, "messages" | "tools" | "functions"));
-    fields.extend(last_message.map(|content| ("messages".into(), content)));
     let build = |(field, value): (String, &RawValue)| Ok((field, serde_json::from_str(value.get())?));
-    fields.into_iter().map(build).collect::<serde_json::Result<_>>().map_err(not_an_object)
-}
-
-fn last_from_user(messages: &RawValue) -> ApiResult<&RawValue> {
-    let turns: Vec<Turn> = serde_json::from_str(messages.get())
-        .map_err(|cause| ApiError::field("messages", "invalid_type", format!("is wrong: {cause}")))?;
-    let last = turns.iter().rfind(|turn| turn.role == Some(Role::User));
-    Ok(last.and_then(|turn| turn.content).unwrap_or(RawValue::NULL))
+    let mut fields: Map<_, _> =
+        fields.into_iter().map(build).collect::<serde_json::Result<_>>().map_err(not_an_object)?;
+    if let Some(history) = history {
+        fields.insert("messages".into(), json!(history.conversation()?));
+    }
+    Ok(fields)
 }
 
 fn too_large(complaint: &str, limit: usize) -> ApiError {

@@ -12,12 +12,22 @@ pub const LARGE_BODIES: usize = 4;
 pub const HEADER_BYTES: usize = 64 << 10;
 /// Characters in a prompt or a query, and in what one sample adds to it.
 pub const LENGTH: usize = 20_000;
+/// Messages of a conversation that are read.
+pub const TURNS: usize = 256;
 /// Prompts in one request.
 pub const PROMPTS: usize = 64;
 /// Samples in one request, of all prompts and temperatures together.
 pub const SAMPLES: usize = 1000;
 /// Characters in all the samples of one request. No more than this can pile up behind a slow reader.
 pub const CHARACTERS: usize = 200_000;
+/// Particles for one sample.
+pub const PARTICLES: usize = 64;
+/// Alternatives to one token.
+pub const TOP_LOGPROBS: usize = 20;
+/// Log probabilities in all the samples of one request.
+pub const LOGPROBS: usize = 200_000;
+/// Megabytes that the KV caches of all requests could come to. Further requests wait in the queue.
+pub const CACHE_MEGABYTES: usize = 4096;
 /// Tokens in one answer of `/v1/next`, at all temperatures together.
 pub const NEXT_TOKENS: usize = 1000;
 /// Requests in progress, unless `--queue` says otherwise.

@@ -52,6 +52,7 @@ impl Client {
     fn keep(&mut self, event: Event) {
         match (self.unsent.last_mut(), event) {
             (Some(Event::Text(text)), Event::Text(more)) => text.push_str(&more),
+            (Some(Event::Tokens(tokens)), Event::Tokens(more)) => tokens.extend(more),
             (_, event) => self.unsent.push(event),
         }
     }
@@ -107,7 +108,7 @@ mod tests {
         let endless = GenerateOptions { n: Some(limits::SAMPLES), ..Default::default() };
         let (engine, places) = (Engine::start(&model, &ComputeOptions::default())?, Arc::new(Semaphore::new(1)));
 
-        let place = Place { in_queue: places.clone().try_acquire_owned().unwrap().into(), for_constraints: None };
+        let place = Place::new(places.clone().try_acquire_owned().unwrap());
         let mut batches = engine.submit(Request::new(&model, "", &endless)?, place);
         assert!(batches.blocking_recv().is_some());
         assert_eq!(places.available_permits(), 0);

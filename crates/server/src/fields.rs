@@ -11,7 +11,8 @@ use crate::{caps, foreign};
 /// The library's options that belong to whoever runs the server.
 const PRIVATE: [&str; 3] = ["exclude_file", "threads", "precision"];
 /// The fields that the endpoints take for themselves.
-const OF_ENDPOINTS: [&str; 7] = ["model", "prompt", "query", "messages", "echo", "stream", "stream_options"];
+const OF_ENDPOINTS: [&str; 9] =
+    ["model", "prompt", "query", "messages", "echo", "stream", "stream_options", "logprobs", "top_logprobs"];
 /// Other servers' names for options of the library.
 const SYNONYMS: [(&str, &str); 2] = [("suffix", "after"), ("repeat_penalty", "repetition_penalty")];
 /// Their names for the most that may be written. Of several, the last in this list counts.
@@ -51,20 +52,7 @@ impl Fields {
         Ok(texts.pop())
     }
 
-    /// The text of the last message from the user. The models have no memory of earlier turns.
-    pub fn last_message(&mut self) -> ApiResult<String> {
-        let text: Option<String> = match self.0.remove("messages") {
-            Some(Value::String(text)) => Some(text),
-            Some(Value::Array(parts)) => parts.iter().map(|part| part["text"].as_str()).collect(),
-            _ => None,
-        };
-        let complaint = "must hold a message from the user, and the last one must be text";
-        let text = text.ok_or_else(|| ApiError::field("messages", "invalid_value", complaint))?;
-        check_cap("messages", text.chars().count(), caps::LENGTH, "characters")?;
-        Ok(text)
-    }
-
-    /// The most characters that the client takes. A negative number is how some clients say that any will do.
+    /// The most tokens that the client takes. A negative number is how some clients say that any will do.
     pub fn max_tokens(&mut self) -> ApiResult<Option<usize>> {
         let mut most = None;
         for field in MAX_TOKENS {
@@ -105,6 +93,7 @@ impl Fields {
         }
         check_cap("length", options.length.unwrap_or(0), caps::LENGTH, "characters")?;
         check_cap("min_length", options.min_length.unwrap_or(0), caps::LENGTH, "characters")?;
+        check_cap("particles", options.particles.unwrap_or(0), caps::PARTICLES, "particles")?;
         Ok(options)
     }
 

@@ -56,7 +56,7 @@ fn is_left_off(field: &str, value: &Value) -> Option<bool> {
         "tool_choice" | "function_call" => *value == "none" || *value == "auto",
         "response_format" => value["type"] == "text",
         "modalities" => *value == json!(["text"]),
-        "logprobs" | "echo" => *value == false,
+        "echo" => *value == false,
         "best_of" | "length_penalty" | "num_beams" | "tfs" | "tfs_z" | "typical" | "typical_p" => *value == 1.0,
         "dry_multiplier"
         | "dynatemp_range"
@@ -68,7 +68,6 @@ fn is_left_off(field: &str, value: &Value) -> Option<bool> {
         | "mirostat_mode"
         | "no_repeat_ngram_size"
         | "top_a"
-        | "top_logprobs"
         | "use_beam_search"
         | "xtc_probability" => is_empty(value),
         _ => return None,

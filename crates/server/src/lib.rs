@@ -15,6 +15,8 @@ mod error;
 mod fields;
 mod foreign;
 mod guard;
+mod logprobs;
+mod messages;
 mod options;
 mod place;
 mod playground;

@@ -8,18 +8,20 @@ use axum::http::{StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use inkloom::NextOptions;
 use inkloom::generate::{Predictor, Request, Tracer};
+use inkloom::tokens::{Role, Turn};
+use inkloom::{Model, NextOptions, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::answer::{Answer, Dialect, unix_seconds};
 use crate::error::{ApiError, ApiResult};
 use crate::fields::{Fields, check_cap};
+use crate::messages::{Conversation, no_query};
 use crate::place::Place;
 use crate::service::{Served, Service};
 use crate::turns::aside;
-use crate::{body, caps};
+use crate::{body, caps, logprobs};
 
 type Shared = State<Arc<Service>>;
 
@@ -43,7 +45,7 @@ fn describe(service: &Service, Served { name, model, .. }: &Served) -> Value {
     json!({
         "id": name, "object": "model", "created": unix_seconds(service.started), "owned_by": "inkloom",
         "model": card.architecture.kind(), "as": card.text.layout, "tokens": card.tokenizer.name(),
-        "parameters": model.parameters(), "fingerprints": model.has_fingerprints(),
+        "parameters": model.parameters(), "replies": model.can_reply(), "fingerprints": model.has_fingerprints(),
         "labels": card.text.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
     })
 }
@@ -72,11 +74,12 @@ impl<'a> Call<'a> {
         Ok(Self { service, place, served, fields })
     }
 
-    async fn generate(self, dialect: Dialect, query: Option<String>, prompts: Vec<String>) -> ApiResult<Response> {
+    async fn generate(self, dialect: Dialect, conversation: Conversation, prompts: Vec<String>) -> ApiResult<Response> {
         let Self { service, place, served, mut fields } = self;
         let streams = fields.take("stream")?.unwrap_or(false);
         let with_usage = fields.take::<Value>("stream_options")?.is_some_and(|given| given["include_usage"] == true);
         let max_tokens = fields.max_tokens()?;
+        let top = logprobs::asked(&mut fields, dialect)?;
         let mut options = fields.generate_options()?;
 
         // Known sizes are refused before constraints are compiled for them.
@@ -85,23 +88,38 @@ impl<'a> Call<'a> {
         check_cap("n", samples, caps::SAMPLES, "samples")?;
         let mut characters = samples_each * prompts.iter().map(|prompt| prompt.chars().count()).sum::<usize>();
         let room_each = (caps::CHARACTERS.saturating_sub(characters) / samples.max(1)).clamp(1, caps::LENGTH);
-        options.length = max_tokens.map(|most| most.min(room_each)).or(options.length);
+        if served.model.card().tokenizer.name() == "char" {
+            options.length = max_tokens.map(|most| most.min(room_each)).or(options.length);
+        } else {
+            options.max_tokens = max_tokens.map(|most| most.min(limits::tokens_for_characters(room_each).max(1)));
+        }
 
-        let asked = Arc::new((query, options));
-        let mut answer = Answer::new(dialect, served, place.clone());
+        let asked = Arc::new((conversation, options));
+        let mut answer = Answer::new(dialect, served, place.clone(), top.is_some());
+        let mut entries = 0;
         for prompt in prompts {
             let is_constrained = asked.1.needs_automaton();
             let place = if is_constrained { service.with_room_for_constraints(&place).await } else { place.clone() };
-            let (model, asked, prompt_bytes) = (served.model.clone(), asked.clone(), prompt.len());
-            let compile = move || match &*asked {
-                (Some(query), options) => Request::reply_from(&model, query, &prompt, options),
-                (None, options) => Request::new(&model, &prompt, options),
+            let (model, asked, text) = (served.model.clone(), asked.clone(), prompt.clone());
+            let compile = move || {
+                let (conversation, options) = &*asked;
+                let turns: Vec<_> = conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect();
+                match turns.is_empty() {
+                    true => Request::new(&model, &text, options),
+                    false => Request::converse(&model, &turns, &text, options),
+                }
             };
-            let request = aside(place.clone(), compile).await??;
+            let mut request = aside(place.clone(), compile).await??;
             check_cap("max_tokens", request.length(), caps::LENGTH, "characters, as chosen for this request")?;
             characters += request.total() * request.length();
             check_cap("n", characters, caps::CHARACTERS, "characters, at the prompt and the length of each sample")?;
-            answer.add(served, request, prompt_bytes, place);
+            if let Some(top) = top {
+                entries += request.total() * request.most_tokens() * (1 + top);
+                check_cap("logprobs", entries, caps::LOGPROBS, "entries, if every sample is as long as it may be")?;
+                request = request.with_logprobs(top);
+            }
+            let place = service.with_room_for_cache(&place, request.cache_bytes(), "n").await?;
+            answer.add(served, request, &prompt, place);
         }
         drop((place, asked));
         if streams { answer.streamed(with_usage).await } else { answer.whole().await }
@@ -110,19 +128,25 @@ impl<'a> Call<'a> {
 
 async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
-    let query = call.fields.text("query")?;
+    let conversation = Vec::from_iter(call.fields.text("query")?.map(|query| (Role::User, query)));
     let prompts = call.fields.texts("prompt")?;
     let echo = call.fields.take("echo")?.unwrap_or(false);
-    call.generate(Dialect::Completion { echo }, query, prompts).await
+    call.generate(Dialect::Completion { echo }, conversation, prompts).await
 }
 
 async fn chat(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
-    let message = call.fields.last_message()?;
-    match call.served.model.card().text.layout.has_queries() {
-        true => call.generate(Dialect::Chat, Some(message), vec![String::new()]).await,
-        false => call.generate(Dialect::Chat, None, vec![message]).await,
+    let mut conversation: Conversation = call.fields.take("messages")?.ok_or_else(no_query)?;
+    if call.served.model.can_reply() {
+        return call.generate(Dialect::Chat, conversation, vec![String::new()]).await;
     }
+    let (_, message) = conversation.pop().ok_or_else(no_query)?;
+    call.generate(Dialect::Chat, Vec::new(), vec![message]).await
+}
+
+/// The most that a model keeps of a text that it has read, whose every byte may be a token.
+fn cache_bytes(model: &Model, text: &str) -> usize {
+    model.cache_bytes(text.len()).min(caps::CACHE_MEGABYTES << 20)
 }
 
 async fn next(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
@@ -132,6 +156,7 @@ async fn next(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     let tokens = options.top.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
     check_cap("top", tokens, caps::NEXT_TOKENS, "tokens")?;
     let model = served.model.clone();
+    let place = service.with_room_for_cache(&place, cache_bytes(&model, &prompt), "prompt").await?;
     let start = move || Predictor::new(&model, &prompt, &options);
     Ok(list(service.turns.finish(place, start, Predictor::step).await?))
 }
@@ -144,6 +169,7 @@ async fn trace(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     let Call { place, served, mut fields, .. } = Call::admit(&service, body).await?;
     let text = fields.text("text")?.unwrap_or_default();
     let (TraceOptions { label }, model, compute) = (fields.options()?, served.model.clone(), service.compute);
+    let place = service.with_room_for_cache(&place, cache_bytes(&model, &text), "text").await?;
     let start = move || Tracer::new(&model, &text, label.as_deref(), &compute);
     Ok(list(service.turns.finish(place, start, Tracer::step).await?))
 }

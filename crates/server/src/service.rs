@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use crate::caps;
 use crate::engine::Engine;
 use crate::error::{ApiError, ApiResult};
+use crate::fields::check_cap;
 use crate::options::ServeOptions;
 use crate::place::Place;
 use crate::turns::Turns;
@@ -28,6 +29,8 @@ pub struct Service {
     pub large_bodies: Semaphore,
     places: Arc<Semaphore>,
     constrained: Arc<Semaphore>,
+    /// In megabytes.
+    caches: Arc<Semaphore>,
 }
 
 impl Service {
@@ -47,6 +50,7 @@ impl Service {
             large_bodies: Semaphore::new(caps::LARGE_BODIES),
             places: Semaphore::new(options.queue).into(),
             constrained: Semaphore::new(caps::CONSTRAINED).into(),
+            caches: Semaphore::new(caps::CACHE_MEGABYTES).into(),
         })
     }
 
@@ -65,12 +69,23 @@ impl Service {
 
     pub fn admit(&self) -> ApiResult<Place> {
         let full = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", "the server is busy; try again soon");
-        Ok(Place { in_queue: self.places.clone().try_acquire_owned().map_err(full)?.into(), for_constraints: None })
+        self.places.clone().try_acquire_owned().map(Place::new).map_err(full)
     }
 
     /// The same place, with room for one set of compiled constraints.
     pub async fn with_room_for_constraints(&self, place: &Place) -> Place {
-        let room = self.constrained.clone().acquire_owned().await;
-        Place { in_queue: place.in_queue.clone(), for_constraints: room.ok().map(Arc::new) }
+        place.with(&self.constrained, 1).await
+    }
+
+    /// The same place, with room for a KV cache. If that can never be, the error blames `field`.
+    pub async fn with_room_for_cache(&self, place: &Place, bytes: usize, field: &str) -> ApiResult<Place> {
+        let megabytes = bytes.div_ceil(1 << 20);
+        check_cap(
+            field,
+            megabytes,
+            caps::CACHE_MEGABYTES,
+            "megabytes of KV cache, if every sample is as long as it may be",
+        )?;
+        Ok(place.with(&self.caches, megabytes).await)
     }
 }

@@ -59,7 +59,7 @@ mod tests {
 
     /// Work of `steps` steps, or work without end.
     async fn count_down(turns: &Turns, places: &Arc<Semaphore>, steps: Option<u32>) {
-        let place = Place { in_queue: places.clone().try_acquire_owned().unwrap().into(), for_constraints: None };
+        let place = Place::new(places.clone().try_acquire_owned().unwrap());
         let step = |left: &mut Option<u32>| {
             *left = left.map(|left| left - 1);
             (*left == Some(0)).then_some(())

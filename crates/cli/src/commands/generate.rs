@@ -28,7 +28,7 @@ pub struct Args {
     writing: Writing,
 }
 
-/// Answer a query, with a model trained on pairs
+/// Answer a query, with a model trained on pairs or one with a chat template
 #[derive(clap::Args)]
 #[command(
     allow_negative_numbers = true,
@@ -111,6 +111,7 @@ impl Writing {
         let (is_prose, count) = (model.card().text.layout == Layout::Text, self.options.n.unwrap_or(1));
         let asked: Vec<f64> =
             (0..request.total()).step_by(count).filter_map(|index| request.temperature(index)).collect();
+        let should_end = request.is_reply() || !is_prose || self.options.paragraph || !self.options.stop.is_empty();
         let mut heated = Vec::new();
         let (mut stream, mut output) = (Stream::new(request, &self.options.compute)?, Output::new());
         let (mut written, mut capped, mut is_begun) = (0, 0, false);
@@ -141,7 +142,7 @@ impl Writing {
                     capped += usize::from(sample.finish == Finish::Length);
                 }
                 Event::Failed(error) => return output.flush().map_err(Into::into).and(Err(error.into())),
-                Event::Done => {}
+                Event::Tokens(_) | Event::Done => {}
             }
             if stream.is_drained() {
                 output.flush()?;
@@ -153,8 +154,9 @@ impl Writing {
                 "{count} of {written} met the constraints only at a higher temperature, up to {highest}"
             ));
         }
-        if capped > 0 && (!is_prose || self.options.paragraph || !self.options.stop.is_empty()) {
-            note(format_args!("{capped} of {written} reached the length cap before their end; --length sets it"));
+        if capped > 0 && should_end {
+            let flag = if self.options.max_tokens.is_some() { "--max-tokens" } else { "--length" };
+            note(format_args!("{capped} of {written} reached the length cap before their end; {flag} sets it"));
         }
         Ok(())
     }

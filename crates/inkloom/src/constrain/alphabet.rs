@@ -60,8 +60,11 @@ struct Run {
     writable: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Alphabet {
     runs: Vec<Run>,
+    /// The classes of the ASCII characters, which most tokens are made of.
+    ascii: Vec<Class>,
     /// One character of each class.
     pub examples: Vec<char>,
     /// For each class, its share of the training text.
@@ -86,7 +89,7 @@ impl Alphabet {
         if shares.len() * tests.len() > MOST_TESTS {
             return Err(too_large());
         }
-        let mut alphabet = Self { runs: Vec::new(), examples: Vec::new(), shares: Vec::new(), sizes: Vec::new() };
+        let mut alphabet = Self::default();
         let mut by_answers = FxHashMap::<Vec<u32>, Class>::default();
         let mut counted = FxHashSet::default();
         let ends = shares.keys().skip(1).map(|&next| next as u32).chain([char::MAX as u32 + 1]);
@@ -105,6 +108,7 @@ impl Alphabet {
             alphabet.shares[class] += share;
             alphabet.sizes[class] += f64::from(writable - u32::from(is_counted));
         }
+        alphabet.ascii = (0..128).map(|code_point| alphabet.runs[alphabet.run_of(code_point)].class).collect();
         Ok(alphabet)
     }
 
@@ -113,12 +117,14 @@ impl Alphabet {
     }
 
     fn run_of(&self, code_point: u32) -> usize {
-        self.runs.partition_point(|run| run.first <= code_point) - 1
+        self.runs.partition_point(|run| run.first <= code_point).saturating_sub(1)
     }
 
     /// The classes of a text whose characters the model can read.
     pub fn classes<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Class> + 'a {
-        text.chars().map(|character| self.runs[self.run_of(character as u32)].class)
+        let search = |character| self.runs[self.run_of(character as u32)].class;
+        text.chars()
+            .map(move |character| self.ascii.get(character as usize).copied().unwrap_or_else(|| search(character)))
     }
 
     /// The classes that `code_points` fall in, each with the logarithm of its part of them.

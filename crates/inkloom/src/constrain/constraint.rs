@@ -5,10 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::ending::{Ending, Finish};
+use super::extent::Extent;
 use super::guide::{FORBIDDEN, Guide, Position};
 use super::history::History;
+use super::offensive::WordFilter;
 use super::rule::Filter;
-use super::rules::filters;
+use super::rules::{Demand, filters, word_filter};
 use super::stops::Stops;
 use super::trie::Walk;
 use super::verse::ends_line;
@@ -17,25 +19,11 @@ use crate::model::{Card, Fingerprints};
 use crate::tokens::{Token, item_hash};
 use crate::{Error, GenerateOptions, Message, Result, message};
 
-const PROSE_LENGTH: usize = 500;
-/// The cap for prose that ends by itself.
-const PASSAGE_LENGTH: usize = 1000;
+/// This many characters before its cap, a sample that should end by itself is steered again.
+const WIND_DOWN: usize = 200;
 /// A model that gives an end less than this does not want one. It is raised to this after an acrostic's last line, so
 /// that a model that wanted more lines ends there and not within one.
 const LIKELY_END: f32 = 0.01;
-
-/// How hard the rules are to meet by chance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Demand {
-    /// There are none.
-    Nothing,
-    /// They only forbid texts, so a sample never owes anything.
-    Ban,
-    /// A pattern, or a length.
-    Form,
-    /// Some text must come at some place.
-    Text,
-}
 
 /// An item under the rules of verse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,13 +39,16 @@ pub(crate) enum Poem {
 pub(crate) struct Draft {
     /// The whole characters after the prompt.
     pub text: String,
-    pub tokens: usize,
     pub finish: Option<Finish>,
     position: Position,
     history: History,
 }
 
 impl Draft {
+    pub fn tokens(&self) -> usize {
+        self.position.tokens
+    }
+
     /// After the prompt. An end token counts as one.
     pub fn characters(&self) -> usize {
         self.position.characters
@@ -79,50 +70,42 @@ pub(crate) struct Constraint {
     healed: String,
     /// The most characters after the prompt.
     length: usize,
-    ending: Ending,
+    extent: Extent,
     stops: Stops,
     guide: Option<Guide>,
     filters: Vec<Box<dyn Filter>>,
-    demand: Demand,
+    words: WordFilter,
+    /// Whether the rules are bans that one particle keeps by striking tokens out, with no lookahead.
+    only_masks: bool,
     poem: Option<Poem>,
     start: Draft,
 }
 
 impl Constraint {
-    /// `known` is given for `--novel`.
+    /// `known` is given for `--novel`. `options` must have its defaults for the model.
     pub fn new(
         card: &Arc<Card>,
         known: Option<&Arc<Fingerprints>>,
         prompt: &str,
         options: &GenerateOptions,
+        is_reply: bool,
     ) -> Result<Self> {
-        let is_prose = card.text.layout == Layout::Text;
-        if options.paragraph && !is_prose {
+        if options.paragraph && card.text.layout != Layout::Text {
             return Err(Error::Usage(message!(
                 paragraph,
                 " is for models of prose; this one writes whole items anyway"
             )));
         }
         let stops = Stops::new(&options.stop, options.paragraph.then_some(&card.text.paragraph_break))?;
-        let ends_by_rule = options.pattern.is_some() || options.ends_with.is_some();
-        let mut ending = match is_prose {
-            false => Ending::Token,
-            true if !stops.is_empty() => Ending::Stop,
-            true if ends_by_rule => Ending::Anywhere,
-            true if options.length.is_none() && !options.needs_automaton() => Ending::Token,
-            true => Ending::Length,
-        };
-        let usual_length = match is_prose {
-            true if stops.is_empty() => PROSE_LENGTH,
-            true => PASSAGE_LENGTH,
-            false => card.text.longest_item.clamp(32, 50_000) * 2,
-        };
-        let guide_for = |ending| Guide::new(card, prompt, options, &stops, ending, usual_length);
-        let guide = match options.needs_automaton().then(|| guide_for(ending)) {
+        let words = word_filter(options)?;
+        let only_masks = Demand::of(options) == Demand::Ban && options.particles == Some(1);
+        let mut extent = Extent::new(card, options, is_reply, options.needs_automaton() && !only_masks);
+        let guide_for = |extent| Guide::new(card, prompt, options, &stops, extent);
+        let guide = match options.needs_automaton().then(|| guide_for(extent)) {
             // No stop text can follow, but the rules themselves say where the sample ends.
-            Some(Err(Error::Unsatisfiable(_))) if ending == Ending::Stop && ends_by_rule => {
-                ending = Ending::Anywhere;
-                Some(guide_for(ending)?)
+            Some(Err(Error::Unsatisfiable(_))) if extent.ending == Ending::Stop && options.ends_by_rule() => {
+                extent.ending = Ending::Anywhere;
+                Some(guide_for(extent)?)
             }
             guide => guide.transpose()?,
         };
@@ -131,7 +114,7 @@ impl Constraint {
         if known.is_some() {
             // A short length alone leaves few texts too.
             let is_short = guide.is_none() && options.length.is_some_and(|length| length < 8);
-            let by_length = is_short.then(|| guide_for(ending)).transpose()?;
+            let by_length = is_short.then(|| guide_for(extent)).transpose()?;
             if let Some(guide) = guide.as_ref().or(by_length.as_ref()) {
                 check_enough_are_novel(guide, &filters, prompt, options.total())?;
             }
@@ -144,13 +127,14 @@ impl Constraint {
             card: card.clone(),
             prompt: prompt.into(),
             healed: String::new(),
-            length: guide.as_ref().map_or(options.length.unwrap_or(usual_length), Guide::length),
-            ending,
+            length: guide.as_ref().map_or(extent.length.unwrap_or(extent.usual_length), Guide::length),
+            extent,
             stops,
             guide,
             filters,
-            demand: demand_of(options),
-            poem: (options.is_verse() && !is_prose).then_some(if options.acrostic.is_some() {
+            words,
+            only_masks,
+            poem: (options.is_verse() && !extent.is_prose).then_some(if options.acrostic.is_some() {
                 Poem::Closed
             } else {
                 Poem::Open
@@ -180,8 +164,14 @@ impl Constraint {
         self.length
     }
 
-    pub fn demand(&self) -> Demand {
-        self.demand
+    /// The most tokens after the prompt. A token may be a single byte.
+    pub fn most_tokens(&self) -> usize {
+        let by_length = self.length * if self.card.tokenizer.is_byte_level() { char::MAX.len_utf8() } else { 1 };
+        self.extent.tokens.map_or(by_length, |most| most.min(by_length))
+    }
+
+    pub fn only_masks(&self) -> bool {
+        self.only_masks
     }
 
     pub fn poem(&self) -> Option<Poem> {
@@ -195,12 +185,26 @@ impl Constraint {
 
     /// Whether a draft that has begun may still be dropped.
     pub fn may_fail(&self) -> bool {
-        self.guide.is_some() || !self.filters.is_empty()
+        (self.guide.is_some() && !self.only_masks) || !self.filters.is_empty()
+    }
+
+    /// Whether a draft needs no more steering: it meets the rules whatever comes, and is in no hurry to end.
+    pub fn is_met(&self, draft: &Draft) -> bool {
+        let has_time = |guide: &Guide| self.extent.ending == Ending::Length || guide.room(draft.position) > WIND_DOWN;
+        self.filters.is_empty()
+            && self.guide.as_ref().is_some_and(|guide| guide.is_met(draft.position) && has_time(guide))
+    }
+
+    /// The logarithm of the weight that a finished draft has for the way in which it ended.
+    pub fn worth_of_ending(&self, draft: &Draft) -> f32 {
+        let cut_off = self.guide.as_ref().filter(|_| draft.finish == Some(Finish::Length));
+        cut_off.map_or(0.0, |guide| guide.lookahead(draft.position.state, self.length))
     }
 
     /// What dropped drafts did.
     pub fn objections(&self) -> Vec<Message> {
-        self.filters.iter().map(|filter| filter.objection()).collect()
+        let words = (self.words != WordFilter::None).then(|| message!("came to a dead end or ran into ", filter));
+        self.filters.iter().map(|filter| filter.objection()).chain(words).collect()
     }
 
     pub fn start(&self) -> Draft {
@@ -219,19 +223,25 @@ impl Constraint {
 
     /// Whether `token` only marks the place where prose is cut, and is not the model's choice.
     pub fn is_cut(&self, token: Token) -> bool {
-        self.ending == Ending::Anywhere && token == self.card.tokenizer.end()
+        self.extent.ending == Ending::Anywhere && token == self.card.tokenizer.end()
     }
 
-    fn healed_at(&self, draft: &Draft) -> &str {
-        if draft.tokens == 0 { &self.healed } else { "" }
+    /// The end of the prompt that the draft's next token must repeat.
+    pub fn healed_at(&self, draft: &Draft) -> &str {
+        if draft.tokens() == 0 { &self.healed } else { "" }
     }
 
-    /// Rules out the tokens that cannot come next whatever the rules. `log_total` is the logits' log-sum-exp.
-    pub fn restrict(&self, draft: &Draft, logits: &mut [f32], log_total: f32) {
-        let tokenizer = &self.card.tokenizer;
-        let end = &mut logits[tokenizer.end() as usize];
-        match self.ending {
-            _ if draft.tokens == 0 && self.prompt.is_empty() => *end = FORBIDDEN,
+    /// Rules out the tokens that cannot come next whatever the request.
+    pub fn restrict(&self, draft: &Draft, logits: &mut [f32]) {
+        self.card.tokenizer.restrict(logits, self.healed_at(draft), draft.position.partial);
+    }
+
+    /// Then gives the end token the part that it has in this request. `log_total` is the logits' log-sum-exp.
+    pub fn weigh_end(&self, draft: &Draft, logits: &mut [f32], log_total: f32) {
+        let end = &mut logits[self.card.tokenizer.end() as usize];
+        match self.extent.ending {
+            _ if *end == FORBIDDEN => {}
+            _ if draft.tokens() == 0 && self.prompt.is_empty() => *end = FORBIDDEN,
             Ending::Token if self.poem == Some(Poem::Closed) && draft.text.ends_with(ends_line) => {
                 *end = end.max(log_total + LIKELY_END.ln());
             }
@@ -239,7 +249,6 @@ impl Constraint {
             Ending::Anywhere => *end = log_total + Ending::chance_anywhere(self.length).ln() as f32,
             Ending::Stop | Ending::Length => *end = FORBIDDEN,
         }
-        tokenizer.restrict(logits, self.healed_at(draft), draft.position.partial);
     }
 
     /// Fills `mask` for `width` logits. Returns false if there are no rules, and so no mask.
@@ -247,8 +256,7 @@ impl Constraint {
         let Some(guide) = &self.guide else { return false };
         let (tokenizer, at, healed) = (&self.card.tokenizer, draft.position, self.healed_at(draft));
         mask.lookahead.resize(width, FORBIDDEN);
-        let value = |added, state| guide.lookahead(state, at.characters + added);
-        guide.evaluate(tokenizer, at, healed, value, &mut mask.walk, &mut mask.lookahead);
+        guide.mask(tokenizer, at, healed, &mut mask.walk, &mut mask.lookahead);
         if healed.is_empty() && guide.may_end(at) {
             mask.lookahead[tokenizer.end() as usize] = 0.0;
         }
@@ -266,17 +274,44 @@ impl Constraint {
             partial = Default::default();
         }
         let state = self.guide.as_ref().map_or(at.state, |guide| guide.walk(at.state, &text[before..]));
-        Some(Position { state, characters: at.characters + added.min(room), partial })
+        Some(Position { state, characters: at.characters + added.min(room), tokens: at.tokens + 1, partial })
+    }
+
+    fn is_full(&self, at: Position) -> bool {
+        at.characters == self.length || Some(at.tokens) == self.extent.tokens
     }
 
     /// Whether a token that the mask allows also keeps the text UTF-8, and passes the filters. The draft is unchanged.
     pub fn allows(&self, draft: &mut Draft, token: Token) -> bool {
-        if self.filters.is_empty() && !self.card.tokenizer.is_byte_level() {
+        if self.filters.is_empty() && self.words == WordFilter::None && !self.card.tokenizer.is_byte_level() {
             return true;
         }
-        let mut text = String::new();
-        if self.spell(draft, token, &mut text).is_none() {
-            return false;
+        let mut text = std::mem::take(&mut draft.text);
+        let seen = text.len();
+        let is_allowed = self.spell(draft, token, &mut text).is_some_and(|position| {
+            let is_last = token == self.card.tokenizer.end() || self.is_full(position);
+            self.allows_words(&text, seen, is_last) && self.allows_history(draft, &text[seen..])
+        });
+        text.truncate(seen);
+        draft.text = text;
+        is_allowed
+    }
+
+    /// A word that a token of several characters ends on counts as closed: the model meant it, and to forbid only what
+    /// closes it would force it on into nonsense.
+    fn allows_words(&self, text: &str, seen: usize, is_last: bool) -> bool {
+        if self.words == WordFilter::None {
+            return true;
+        }
+        let stop = self.stops.find(text, seen).map(|(start, _)| start);
+        let is_closed = is_last || stop.is_some() || text[seen..].chars().count() > 1;
+        let kept = &text[..stop.unwrap_or(text.len())];
+        !self.words.objects(&self.prompt, kept, seen.min(kept.len()), is_closed)
+    }
+
+    fn allows_history(&self, draft: &mut Draft, text: &str) -> bool {
+        if self.filters.is_empty() {
+            return true;
         }
         let bookmark = draft.history.bookmark();
         let is_allowed = text.chars().all(|character| {
@@ -291,7 +326,7 @@ impl Constraint {
     pub fn advance(&self, draft: &mut Draft, token: Token) {
         if token == self.card.tokenizer.end() {
             let is_written = usize::from(!self.is_cut(token));
-            draft.tokens += is_written;
+            draft.position.tokens += is_written;
             draft.position.characters += is_written;
             draft.finish = Some(Finish::End);
             return;
@@ -299,14 +334,13 @@ impl Constraint {
         let mut text = std::mem::take(&mut draft.text);
         let seen = text.len();
         draft.position = self.spell(draft, token, &mut text).expect("an allowed token");
-        draft.tokens += 1;
         if !self.filters.is_empty() {
             text[seen..].chars().for_each(|character| draft.history.push(character));
         }
         if let Some((start, finish)) = self.stops.find(&text, seen) {
             text.truncate(start);
             draft.finish = Some(finish);
-        } else if draft.position.characters == self.length {
+        } else if self.is_full(draft.position) {
             draft.finish = Some(Finish::Length);
         }
         draft.text = text;
@@ -321,7 +355,7 @@ impl Constraint {
     pub fn prefers(&self, draft: &Draft, end_loss: f32) -> bool {
         if self.poem.is_some() {
             // A line that missed its rhyme may run on and on, or break off.
-            let runs_on = draft.text.chars().count() > self.card.text.longest_item;
+            let runs_on = draft.text.chars().count() > self.extent.longest_item;
             let breaks_off = end_loss > -LIKELY_END.ln() && !draft.text.ends_with(ends_line);
             if runs_on || breaks_off {
                 return false;
@@ -333,18 +367,6 @@ impl Constraint {
 
 fn passes(filters: &[Box<dyn Filter>], sample: &str) -> bool {
     filters.iter().all(|filter| filter.accepts(sample))
-}
-
-fn demand_of(options: &GenerateOptions) -> Demand {
-    if !options.contains.is_empty() || options.ends_with.is_some() || options.is_verse() {
-        Demand::Text
-    } else if options.pattern.is_some() || options.paragraph || options.min_length.is_some() {
-        Demand::Form
-    } else if options.exclude.is_empty() {
-        Demand::Nothing
-    } else {
-        Demand::Ban
-    }
 }
 
 /// Refuses at once what the search would take long to give up on.

@@ -2,11 +2,12 @@
 
 use super::alphabet::{Alphabet, Test};
 use super::dfa::{Dfa, State};
-use super::ending::Ending;
+use super::extent::Extent;
 use super::lookahead::{Bounds, Edges};
-use super::rules::{contradiction, rules};
+use super::rules::{contradiction, rules, unwritable};
 use super::stops::{Mark, Stops};
-use super::trie::{Trie, Walk, best_of};
+use super::token_cap::TokenCap;
+use super::trie::{Step, Trie, Walk, best_of};
 use crate::model::Card;
 use crate::tokens::{Partial, Tokenizer};
 use crate::{Error, GenerateOptions, Result, limits, message};
@@ -20,6 +21,7 @@ pub(super) struct Position {
     pub state: State,
     /// Whole ones, after the prompt.
     pub characters: usize,
+    pub tokens: usize,
     pub partial: Partial,
 }
 
@@ -30,25 +32,23 @@ pub(super) struct Guide {
     /// By length, and then by state.
     lookahead: Vec<f32>,
     distances: Vec<u32>,
+    /// By state: whether the rules are met whatever comes.
+    is_met: Vec<bool>,
     trie: Trie,
+    cap: Option<TokenCap>,
 }
 
 impl Guide {
-    /// Without `--length`, the length is `usual_length`, or more if the rules need it.
-    pub fn new(
-        card: &Card,
-        prompt: &str,
-        options: &GenerateOptions,
-        stops: &Stops,
-        ending: Ending,
-        usual_length: usize,
-    ) -> Result<Self> {
+    pub fn new(card: &Card, prompt: &str, options: &GenerateOptions, stops: &Stops, extent: Extent) -> Result<Self> {
+        if unwritable(card, options, prompt).is_some() {
+            return Err(contradiction(card, options, prompt));
+        }
         let (shares, end_share) = card.character_shares();
         let mut readable = shares.clone();
         for character in prompt.chars().chain(stops.characters()) {
             readable.entry(character).or_insert(0.0);
         }
-        let rules = rules(card, options)?;
+        let rules = rules(options, extent.is_prose)?;
         let tests: Vec<Test> = rules.iter().flat_map(|rule| rule.tests()).chain([stops.test()]).collect();
         let alphabet = Alphabet::new(readable, card.tokenizer.is_byte_level(), tests)?;
 
@@ -68,8 +68,8 @@ impl Guide {
         }
         let least = options.min_length.unwrap_or(0).max(1).saturating_sub(prompt.chars().count());
         let needed = least.max(distances[0] as usize);
-        let most = options.length.unwrap_or(usual_length.max(2 * needed).min(limits::SHAPED_LENGTH));
-        let bounds = Bounds { least, most, ending };
+        let most = extent.length.unwrap_or(extent.usual_length.max(2 * needed).min(limits::SHAPED_LENGTH));
+        let bounds = Bounds { least, most, ending: extent.ending };
         let lookahead = bounds.lookahead(&dfa.marks, &edges, end_share)?;
         if lookahead[0] == FORBIDDEN {
             return Err(Error::Unsatisfiable(if needed > most {
@@ -80,7 +80,22 @@ impl Guide {
             }));
         }
         let trie = Trie::new(card, &alphabet, &shares);
-        Ok(Self { alphabet, dfa, bounds, lookahead, distances, trie })
+        let cap = extent.tokens.map(|most| TokenCap::new(most, card, &alphabet, &dfa, &trie));
+        if let Some(cap) = &cap {
+            let longest = card.tokenizer.pieces().map(|(_, bytes)| bytes.len()).max().unwrap_or(1);
+            let (needed, most) = (cap.needed(State::default()).max(least.div_ceil(longest)), cap.most);
+            if needed > most {
+                let complaint =
+                    message!("the constraints need {needed} tokens, and ", max_tokens, " allows only {most}");
+                return Err(Error::Unsatisfiable(complaint));
+            }
+        }
+        let is_safe = |state: usize| {
+            let mut steps = dfa.transitions(State(state as u32)).iter().zip(&alphabet.shares);
+            dfa.marks[state] != Mark::Open && steps.all(|(&next, &share)| next != State::DEAD || share == 0.0)
+        };
+        let is_met = edges.always((0..dfa.marks.len()).map(is_safe).collect());
+        Ok(Self { alphabet, dfa, bounds, lookahead, distances, is_met, trie, cap })
     }
 
     pub fn length(&self) -> usize {
@@ -125,6 +140,31 @@ impl Guide {
         self.lookahead.get(characters * self.distances.len() + state.index()).copied().unwrap_or(FORBIDDEN)
     }
 
+    /// The lookahead with `left` tokens to go, which is that of a sample as near to its length as they would take it.
+    fn capped_lookahead(&self, cap: &TokenCap, characters: usize, left: usize, step: Step) -> f32 {
+        let uncapped = self.lookahead(step.state, characters);
+        let lacking = self.bounds.least.saturating_sub(characters);
+        if uncapped == FORBIDDEN || cap.needed(step.state).max(lacking.min(1)) + step.missing > left {
+            return FORBIDDEN;
+        }
+        let (room, owed) = (cap.characters_in(left), self.distance(step.state) as usize);
+        let capped = self.lookahead(step.state, self.bounds.most.saturating_sub(room.max(owed)).max(characters));
+        // Each character that usual tokens have no room for costs a nat, which favours long ones.
+        let overdue = owed.max(lacking).saturating_sub(room) as f32;
+        if capped == FORBIDDEN { uncapped - overdue } else { capped - overdue }
+    }
+
+    /// Whether the rules are met whatever comes.
+    pub fn is_met(&self, at: Position) -> bool {
+        self.is_met[at.state.index()] && at.characters >= self.bounds.least
+    }
+
+    /// The characters that a sample can still expect to add.
+    pub fn room(&self, at: Position) -> usize {
+        let by_tokens = self.cap.as_ref().map_or(usize::MAX, |cap| cap.characters_in(cap.most - at.tokens));
+        by_tokens.min(self.bounds.most - at.characters)
+    }
+
     /// The fewest characters still owed.
     pub fn distance(&self, state: State) -> u32 {
         self.distances[state.index()]
@@ -139,19 +179,29 @@ impl Guide {
         self.alphabet.classes(text).fold(state, |state, class| self.dfa.step(state, class))
     }
 
-    /// For each token that has bytes, `value(characters added, state)` of where it leads, and otherwise [`FORBIDDEN`].
-    /// Each token must first repeat `healed`.
-    pub fn evaluate(
+    /// For each token that has bytes, the lookahead after it, and otherwise [`FORBIDDEN`]. Each must first repeat `healed`.
+    pub fn mask(&self, tokenizer: &Tokenizer, at: Position, healed: &str, walk: &mut Walk, mask: &mut [f32]) {
+        let Some(cap) = &self.cap else {
+            let value = |step: Step| self.lookahead(step.state, at.characters + step.characters);
+            return self.evaluate(tokenizer, at, healed, value, walk, mask);
+        };
+        let left = cap.most - at.tokens - 1;
+        let value = |step: Step| self.capped_lookahead(cap, at.characters + step.characters, left, step);
+        self.evaluate(tokenizer, at, healed, value, walk, mask);
+    }
+
+    fn evaluate(
         &self,
         tokenizer: &Tokenizer,
         at: Position,
         healed: &str,
-        value: impl Fn(usize, State) -> f32,
+        value: impl Fn(Step) -> f32,
         walk: &mut Walk,
         mask: &mut [f32],
     ) {
         if healed.is_empty() && at.partial.is_empty() {
-            return self.trie.walk(&self.dfa, at.state, value, walk, mask);
+            let now = value(Step { characters: 0, state: at.state, missing: 0 });
+            return self.trie.walk(&self.dfa, (at.state, now), value, walk, mask);
         }
         let mut text = String::new();
         let mut after = |bytes: &[u8]| {
@@ -159,10 +209,12 @@ impl Guide {
             let rest = at.partial.push(bytes.strip_prefix(healed.as_bytes())?, &mut text)?;
             let (state, added) = (self.walk(at.state, &text), text.chars().count());
             if rest.is_empty() {
-                return Some(value(added, state));
+                return Some(value(Step { characters: added, state, missing: 0 }));
             }
             let last = self.alphabet.classes_among(rest.completions());
-            Some(best_of(&last, |class| value(added + 1, self.dfa.step(state, class))))
+            let step =
+                |class| Step { characters: added + 1, state: self.dfa.step(state, class), missing: rest.missing() };
+            Some(best_of(&last, |class| value(step(class))))
         };
         for (worth, (_, bytes)) in mask.iter_mut().zip(tokenizer.pieces()) {
             *worth = if at.partial.may_go_on_with(bytes) { after(bytes).unwrap_or(FORBIDDEN) } else { FORBIDDEN };

@@ -33,12 +33,33 @@ impl Edges {
         Self((0..dfa.marks.len()).map(from).collect())
     }
 
-    /// For each state, the fewest characters after which a sample may be over; `u32::MAX` for never.
-    pub fn distances(&self, marks: &[Mark]) -> Vec<u32> {
-        let mut sources = vec![Vec::new(); marks.len()];
+    /// For each state, those that lead to it.
+    fn sources(&self) -> Vec<Vec<usize>> {
+        let mut sources = vec![Vec::new(); self.0.len()];
         for (state, edges) in self.0.iter().enumerate() {
             edges.iter().for_each(|&(next, _)| sources[next].push(state));
         }
+        sources
+    }
+
+    /// For each state, whether it and all that can follow it are `safe`.
+    pub fn always(&self, mut safe: Vec<bool>) -> Vec<bool> {
+        let sources = self.sources();
+        let mut spoilt: Vec<_> = (0..safe.len()).filter(|&state| !safe[state]).collect();
+        while let Some(state) = spoilt.pop() {
+            for &source in &sources[state] {
+                if safe[source] {
+                    safe[source] = false;
+                    spoilt.push(source);
+                }
+            }
+        }
+        safe
+    }
+
+    /// For each state, the fewest characters after which a sample may be over; `u32::MAX` for never.
+    pub fn distances(&self, marks: &[Mark]) -> Vec<u32> {
+        let sources = self.sources();
         let mut distances: Vec<_> = marks.iter().map(|&mark| if mark == Mark::Open { u32::MAX } else { 0 }).collect();
         let mut queue: std::collections::VecDeque<_> =
             (0..marks.len()).filter(|&state| distances[state] == 0).collect();

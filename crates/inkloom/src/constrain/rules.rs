@@ -3,15 +3,42 @@
 use std::sync::Arc;
 
 use super::copies::{ExcludedItems, NoRepeat, Novel};
+use super::offensive::WordFilter;
 use super::regex::Regex;
 use super::rule::{Filter, Rule};
 use super::verse::{DistinctRhymes, Verse};
-use crate::corpus::{Layout, normalize};
+use crate::corpus::normalize;
 use crate::model::{Card, Fingerprints};
 use crate::{Error, GenerateOptions, Result, message};
 
-pub(super) fn rules(card: &Card, options: &GenerateOptions) -> Result<Vec<Box<dyn Rule>>> {
-    let is_prose = card.text.layout == Layout::Text;
+/// How hard the rules are to meet by chance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Demand {
+    /// There are none.
+    Nothing,
+    /// They only forbid texts, so a sample never owes anything.
+    Ban,
+    /// A pattern, or a length.
+    Form,
+    /// Some text must come at some place.
+    Text,
+}
+
+impl Demand {
+    pub fn of(options: &GenerateOptions) -> Self {
+        if !options.contains.is_empty() || options.ends_with.is_some() || options.is_verse() {
+            Self::Text
+        } else if options.pattern.is_some() || options.paragraph || options.min_length.is_some() {
+            Self::Form
+        } else if options.exclude.is_empty() {
+            Self::Nothing
+        } else {
+            Self::Ban
+        }
+    }
+}
+
+pub(super) fn rules(options: &GenerateOptions, is_prose: bool) -> Result<Vec<Box<dyn Rule>>> {
     let mut rules = Vec::<Box<dyn Rule>>::new();
     if let Some(pattern) = &options.pattern {
         rules.push(Box::new(Regex::pattern(pattern)?));
@@ -63,18 +90,29 @@ pub(super) fn filters(
     Ok(filters)
 }
 
+/// Refuses a required text that has a word which `--filter` forbids.
+pub(super) fn word_filter(options: &GenerateOptions) -> Result<WordFilter> {
+    let filter = options.filter.unwrap_or(WordFilter::None);
+    filter.check()?;
+    if options.contains.iter().chain(&options.ends_with).any(|text| filter.objects("", text, 0, true)) {
+        let advice = message!(filter, " none allows it");
+        return Err(Error::Unsatisfiable(message!("a required text has a word that ", filter, " forbids; ", [advice])));
+    }
+    Ok(filter)
+}
+
+/// A character of a required text that the model cannot write.
+pub(super) fn unwritable(card: &Card, options: &GenerateOptions, prompt: &str) -> Option<char> {
+    let required = options.contains.iter().chain(&options.ends_with).chain(&options.acrostic);
+    let required: String = required.map(|text| normalize(text)).collect();
+    required
+        .chars()
+        .find(|&character| character != ' ' && !card.tokenizer.knows(character) && !prompt.contains(character))
+}
+
 /// Why no text of any length meets the constraints.
 pub(super) fn contradiction(card: &Card, options: &GenerateOptions, prompt: &str) -> Error {
-    let required = options
-        .contains
-        .iter()
-        .chain(&options.ends_with)
-        .chain(&options.acrostic)
-        .map(|text| normalize(text))
-        .collect::<String>();
-    let is_unknown =
-        |&character: &char| character != ' ' && !card.tokenizer.knows(character) && !prompt.contains(character);
-    Error::Unsatisfiable(match required.chars().find(is_unknown) {
+    Error::Unsatisfiable(match unwritable(card, options, prompt) {
         Some(unknown) => message!("the constraints cannot be met: the model never saw the character {unknown:?}"),
         None if options.rhyme => {
             message!(

@@ -26,8 +26,20 @@ struct Unfinished {
     /// Of its whole characters.
     node: u32,
     depth: usize,
-    /// What the last may turn out to be.
+    /// What the last may turn out to be, and the bytes that it lacks.
     last: Vec<(Class, f32)>,
+    missing: usize,
+}
+
+/// Where a token leads.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    /// The characters that it adds, one that it only begins included.
+    pub characters: usize,
+    /// After those.
+    pub state: State,
+    /// The bytes that the last still lacks.
+    pub missing: usize,
 }
 
 /// Room for a walk.
@@ -75,6 +87,7 @@ impl Trie {
                     node: ROOT,
                     depth,
                     last: alphabet.classes_among(rest.completions()),
+                    missing: rest.missing(),
                 });
             } else if depth > 1 {
                 let by_chance: f64 = text.chars().map(|character| log_shares[&character]).sum();
@@ -104,39 +117,66 @@ impl Trie {
         trie
     }
 
-    /// Sets `mask[token]` to `value(characters, state)` of where the token leads from `start`, less its surplus.
-    pub fn walk<Mark>(
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        1 + self.levels.iter().map(Vec::len).sum::<usize>()
+    }
+
+    /// Takes `dfa` from `start` to every node, and shows `visit` each node's number, depth and state.
+    fn traverse<Mark>(
         &self,
         dfa: &Dfa<Mark>,
         start: State,
-        value: impl Fn(usize, State) -> f32,
+        states: &mut Vec<State>,
+        mut visit: impl FnMut(usize, usize, State),
+    ) {
+        states.resize(self.len(), start);
+        states[ROOT as usize] = start;
+        let mut first = 1;
+        for (depth, level) in (1..).zip(&self.levels) {
+            let (earlier, states) = states.split_at_mut(first);
+            for (number, (node, state)) in (first..).zip(level.iter().zip(states)) {
+                *state = dfa.step(earlier[node.parent as usize], node.class as Class);
+                visit(number, depth, *state);
+            }
+            first += level.len();
+        }
+    }
+
+    /// Where each token of whole characters leads from `start`.
+    pub fn successors<'a, Mark>(
+        &'a self,
+        dfa: &Dfa<Mark>,
+        start: State,
+        walk: &'a mut Walk,
+    ) -> impl Iterator<Item = State> {
+        self.traverse(dfa, start, &mut walk.states, |_, _, _| {});
+        self.nodes.iter().filter(|&&node| node != ROOT).map(|&node| walk.states[node as usize])
+    }
+
+    /// Sets `mask[token]` to the `value` of where the token leads from `start`, less its surplus. That never takes it
+    /// below `now`, the value of standing still.
+    pub fn walk<Mark>(
+        &self,
+        dfa: &Dfa<Mark>,
+        (start, now): (State, f32),
+        value: impl Fn(Step) -> f32,
         walk: &mut Walk,
         mask: &mut [f32],
     ) {
         let Walk { states, values } = walk;
-        let count = 1 + self.levels.iter().map(Vec::len).sum::<usize>();
-        states.resize(count, start);
-        values.resize(count, 0.0);
-        (states[0], values[0]) = (start, f32::NEG_INFINITY);
-        let mut first = 1;
-        for (depth, level) in (1..).zip(&self.levels) {
-            let (earlier, states) = states.split_at_mut(first);
-            for ((node, state), worth) in level.iter().zip(states).zip(&mut values[first..]) {
-                *state = dfa.step(earlier[node.parent as usize], node.class as Class);
-                *worth = value(depth, *state);
-            }
-            first += level.len();
-        }
-
-        let now = value(0, start);
+        values.resize(self.len(), f32::NEG_INFINITY);
+        self.traverse(dfa, start, states, |node, characters, state| {
+            values[node] = value(Step { characters, state, missing: 0 });
+        });
         for ((worth, &node), &surplus) in mask.iter_mut().zip(&self.nodes).zip(&self.surplus) {
             let after = values[node as usize];
             let earned = if after - surplus > now { after - surplus } else { now };
             *worth = if after < earned { after } else { earned };
         }
-        for Unfinished { token, node, depth, last } in &self.unfinished {
-            let state = states[*node as usize];
-            mask[*token as usize] = best_of(last, |class| value(depth + 1, dfa.step(state, class)));
+        for &Unfinished { token, node, depth, ref last, missing } in &self.unfinished {
+            let step = |class| Step { characters: depth + 1, state: dfa.step(states[node as usize], class), missing };
+            mask[token as usize] = best_of(last, |class| value(step(class)));
         }
     }
 }

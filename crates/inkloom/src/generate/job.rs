@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decoder::Decoder;
+use super::logprobs::Trail;
 use super::request::Request;
 use super::sample::{Event, Sample};
 use super::sampler::Sampling;
@@ -37,9 +38,10 @@ pub(super) struct Job {
     started: usize,
     settled: usize,
     outcomes: BTreeMap<usize, Outcome>,
-    /// Samples given out, and the bytes of the next one that have been streamed.
+    /// Samples given out, and the bytes and tokens of the next one that have been streamed.
     given: usize,
     streamed: usize,
+    streamed_tokens: usize,
     waves: Option<Waves>,
     pub is_over: bool,
 }
@@ -55,6 +57,7 @@ impl Job {
             outcomes: BTreeMap::new(),
             given: 0,
             streamed: 0,
+            streamed_tokens: 0,
             is_over: false,
         }
     }
@@ -82,7 +85,7 @@ impl Job {
         let mut starts = Vec::new();
         for same in labels.chunk_by(|a, b| a == b) {
             let sequence = self.primed.entry(same[0]).or_insert_with(|| {
-                let mut sequence = decoder.start(same[0], &request.prefix.tokens);
+                let mut sequence = decoder.start(same[0], &request.tokens_for(same[0]));
                 sequence.set_following(&request.prefix.following);
                 sequence
             });
@@ -104,7 +107,7 @@ impl Job {
     /// Gives out the samples that are due.
     pub fn settle(&mut self, emit: &mut impl FnMut(Event)) {
         let is_mid_wave = self.waves.as_ref().is_some_and(|waves| self.settled + self.outcomes.len() < waves.end);
-        if is_mid_wave && self.outcomes.values().all(|outcome| matches!(outcome, Outcome::Found(_))) {
+        if is_mid_wave && self.outcomes.values().all(|outcome| matches!(outcome, Outcome::Found(..))) {
             return;
         }
         while !self.is_over
@@ -112,7 +115,7 @@ impl Job {
         {
             self.settled += 1;
             match outcome {
-                Outcome::Found(sample) => self.give(sample, emit),
+                Outcome::Found(sample, trail) => self.give(sample, &trail, emit),
                 Outcome::GaveUp => {
                     emit(Event::Failed(self.failure()));
                     self.is_over = true;
@@ -121,12 +124,17 @@ impl Job {
         }
     }
 
-    fn give(&mut self, sample: Sample, emit: &mut impl FnMut(Event)) {
+    fn give(&mut self, sample: Sample, trail: &Trail, emit: &mut impl FnMut(Event)) {
         if let Some(waves) = &mut self.waves {
             let is_new = Arc::make_mut(&mut waves.taken).insert(item_hash(&normalize(&sample.text)));
             if !is_new {
                 return;
             }
+        }
+        let written = sample.text.len() - self.request.constraint.prompt().len();
+        let tokens = trail.finished(&self.request, std::mem::take(&mut self.streamed_tokens), written);
+        if !tokens.is_empty() {
+            emit(Event::Tokens(tokens));
         }
         let rest = &sample.text[std::mem::take(&mut self.streamed)..];
         if !rest.is_empty() {
@@ -145,7 +153,13 @@ impl Job {
         if self.is_over || search.slot.index != self.settled || !self.request.streams() {
             return;
         }
-        let (prompt, written) = (self.request.constraint.prompt(), search.settled_text());
+        let Some(particle) = search.first_particle() else { return };
+        let (prompt, written) = (self.request.constraint.prompt(), self.request.constraint.settled(&particle.draft));
+        let tokens = particle.trail.settled(&self.request, self.streamed_tokens, written.len());
+        if !tokens.is_empty() {
+            self.streamed_tokens += tokens.len();
+            emit(Event::Tokens(tokens));
+        }
         let piece = match self.streamed {
             0 => prompt.to_owned() + written,
             streamed => written[streamed - prompt.len()..].to_owned(),

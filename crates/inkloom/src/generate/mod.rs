@@ -6,10 +6,13 @@
 pub(crate) mod decoder;
 mod fill;
 mod job;
+mod logprobs;
 mod next;
 mod options;
 mod particle;
 mod penalties;
+mod plan;
+mod population;
 mod prompt;
 mod request;
 mod sample;
@@ -17,9 +20,11 @@ mod sampler;
 mod scheduler;
 mod search;
 mod stream;
+mod template;
 mod trace;
 
 pub use fill::FillOptions;
+pub use logprobs::{TokenLogprob, WrittenToken};
 pub use next::{Distribution, NextOptions, NextToken, Predictor};
 pub use options::{DEFAULT_TEMPERATURE, GenerateOptions};
 pub use request::Request;
@@ -28,4 +33,4 @@ pub use scheduler::{JobId, Scheduler};
 pub use stream::Stream;
 pub use trace::{TracedToken, Tracer};
 
-pub use crate::constrain::Finish;
+pub use crate::constrain::{Finish, WordFilter};

@@ -41,6 +41,9 @@ pub struct NextOptions {
 pub struct NextToken {
     /// `None` for the end.
     pub token: Option<String>,
+    /// Only for a token that is not whole characters, whose text shows such bytes as `\xe6`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<Vec<u8>>,
     /// At the temperature of its distribution.
     pub probability: f64,
 }
@@ -86,7 +89,8 @@ impl Predictor {
         limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
         let (card, cpu) = (model.card(), options.compute.serial()?);
         let mut encoder = Encoder::new(card);
-        let (mut tokens, prompt) = encoder.opening_of(prompt)?;
+        let label = card.label(options.label.as_deref())?;
+        let (mut tokens, prompt) = encoder.opening_of(prompt, label)?;
         // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
         let (before, mut healed) = encoder.prompt(prompt)?;
         if healed != " " && card.tokenizer.pieces().any(|(_, bytes)| bytes == healed.as_bytes()) {
@@ -95,7 +99,7 @@ impl Predictor {
         tokens.extend(if healed.is_empty() { encoder.tokens(prompt)? } else { before });
         let mut decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
-            sequence: decoder.start(card.label(options.label.as_deref())?, &tokens),
+            sequence: decoder.start(label, &tokens),
             decoder,
             sampler: Sampler::new(cpu.isa()),
             healed,
@@ -129,6 +133,7 @@ impl Predictor {
             self.sampler.weigh(logits, &Sampling::at(temperature));
             let entry = |&token: &Token| NextToken {
                 token: (token != tokenizer.end()).then(|| tokenizer.spelling(token).into()),
+                bytes: Some(tokenizer.bytes(token)).filter(|bytes| str::from_utf8(bytes).is_err()).map(Into::into),
                 probability: self.sampler.probability(token),
             };
             Distribution { temperature, next: likeliest.iter().map(entry).collect() }

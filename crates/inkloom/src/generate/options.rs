@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::constrain::WordFilter;
 use crate::limits::{self, check, parse_count};
 use crate::{ComputeOptions, Error, Message, Result, message};
 
@@ -21,6 +22,9 @@ pub struct GenerateOptions {
     /// Characters after the prompt: exact for prose; a cap for items, and with --stop, --ends-with, --pattern or --paragraph
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Amount"))]
     pub length: Option<usize>,
+    /// The most tokens after the prompt; for a model of characters, the same as --length
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = parse_count, help_heading = "Amount"))]
+    pub max_tokens: Option<usize>,
     /// Prose from the start of a paragraph to its end
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Amount"))]
     pub paragraph: bool,
@@ -105,6 +109,12 @@ pub struct GenerateOptions {
     /// Copy nothing from the training text, and write no item twice
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Constraints"))]
     pub novel: bool,
+    /// Words never to write [default: slurs with a pretrained base, otherwise none]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "WORDS", help_heading = "Constraints"))]
+    pub filter: Option<WordFilter>,
+    /// Candidates searched for each constrained sample [default: 8 for a transformer, otherwise 32 or 64]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Constraints"))]
+    pub particles: Option<usize>,
 
     /// For gru-conv: the text that it is told comes next
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Constraints"))]
@@ -148,6 +158,11 @@ impl GenerateOptions {
         self.n.unwrap_or(1).saturating_mul(self.temperature.len().max(1))
     }
 
+    /// Whether the rules say where prose ends.
+    pub(crate) fn ends_by_rule(&self) -> bool {
+        self.pattern.is_some() || self.ends_with.is_some()
+    }
+
     pub(crate) fn is_verse(&self) -> bool {
         self.rhyme || self.acrostic.is_some()
     }
@@ -155,12 +170,12 @@ impl GenerateOptions {
     /// Refuses senseless values, without a model.
     pub fn check(&self) -> Result<()> {
         check(message!(n), self.n, 1..=limits::SAMPLES)?;
-        check(message!(length), self.length, 1..=limits::LENGTH)?;
-        check(
-            message!("with constraints, ", length),
-            self.length.filter(|_| self.needs_automaton()),
-            1..=limits::SHAPED_LENGTH,
-        )?;
+        for (option, amount) in [(message!(length), self.length), (message!(max_tokens), self.max_tokens)] {
+            check(option.clone(), amount, 1..=limits::LENGTH)?;
+            let constrained = amount.filter(|_| self.needs_automaton());
+            check(message!("with constraints, ", [option]), constrained, 1..=limits::SHAPED_LENGTH)?;
+        }
+        check(message!(particles), self.particles, 1..=limits::PARTICLES)?;
         check(message!(min_length), self.min_length, 0..=limits::SHAPED_LENGTH)?;
         check(message!(top_k), self.top_k, 1..=u32::MAX as usize)?;
         check(message!(top_p), self.top_p, 0.0..=1.0)?;

@@ -4,6 +4,7 @@ use inkloom_kernels::Isa;
 use rand::rngs::ChaCha8Rng;
 
 use super::decoder::Prediction;
+use super::logprobs::{Alternatives, Trail, alternatives};
 use super::penalties::Uses;
 use super::request::Request;
 use super::sampler::{FORBIDDEN, Sampler, Sampling, likeliest};
@@ -55,6 +56,8 @@ pub(super) struct Particle {
     /// The model's loss on the last token.
     pub last_loss: f32,
     uses: Uses,
+    /// Empty unless the request asks for log probabilities.
+    pub trail: Trail,
 }
 
 impl Particle {
@@ -69,6 +72,7 @@ impl Particle {
             nats: 0.0,
             last_loss: 0.0,
             uses: prompt.map(|&token| (token, 0)).collect(),
+            trail: Trail::default(),
         }
     }
 
@@ -91,9 +95,17 @@ impl Particle {
         children: &mut Vec<Self>,
     ) {
         let end = request.model.card().tokenizer.end();
+        request.constraint.restrict(&self.draft, prediction.logits);
         let end_loss = prediction.loss(end);
-        request.constraint.restrict(&self.draft, prediction.logits, prediction.log_total);
-        let is_guided = request.constraint.mask(&self.draft, prediction.logits.len(), &mut scratch.mask);
+        let top = request.plan.logprobs.map(|count| alternatives(&prediction, count));
+        request.constraint.weigh_end(&self.draft, prediction.logits, prediction.log_total);
+        let mut is_guided = request.constraint.mask(&self.draft, prediction.logits.len(), &mut scratch.mask);
+        if is_guided && !self.needs_lookahead(request) {
+            for (logit, &lookahead) in prediction.logits.iter_mut().zip(&scratch.mask.lookahead) {
+                *logit = if lookahead > FORBIDDEN { *logit } else { FORBIDDEN };
+            }
+            is_guided = false;
+        }
         let mut penalized = std::mem::take(&mut scratch.penalized);
         let logits = match request.plan.penalties {
             None => &mut *prediction.logits,
@@ -111,9 +123,28 @@ impl Particle {
         let parents = std::iter::repeat_n(self, scratch.drawn.len());
         for (mut child, &drawn) in parents.zip(&scratch.drawn) {
             let loss = if drawn.token == end { end_loss } else { prediction.loss(drawn.token) };
+            if let Some(top) = &top {
+                child.record(request, drawn.token, loss, top);
+            }
             child.take(request, drawn, loss, lookahead(drawn.token));
             children.push(child);
         }
+    }
+
+    /// The lookahead biases the draws, and only the weights of several particles undo that.
+    fn needs_lookahead(&self, request: &Request) -> bool {
+        !(request.constraint.only_masks() || request.plan.is_frugal && request.constraint.is_met(&self.draft))
+    }
+
+    /// Puts the true worth of what is to come in the place of the lookahead, which was a guess at it.
+    pub fn correct_lookahead(&mut self, worth: f32) {
+        self.weight += f64::from(worth - self.lookahead);
+        self.lookahead = worth;
+    }
+
+    fn record(&mut self, request: &Request, token: Token, loss: f32, top: &Alternatives) {
+        let repeated = request.constraint.healed_at(&self.draft).len();
+        self.trail.push(&request.model.card().tokenizer, token, -loss, repeated, top);
     }
 
     /// Fills `scratch.drawn`. A token that a filter refuses is struck out, and another drawn.
@@ -169,5 +200,8 @@ impl Particle {
         }
         request.constraint.advance(&mut self.draft, token);
         self.sequence.push(token);
+        if !self.is_writing() {
+            self.correct_lookahead(request.constraint.worth_of_ending(&self.draft));
+        }
     }
 }

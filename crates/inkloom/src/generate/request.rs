@@ -4,38 +4,26 @@ use std::fmt;
 
 use rand::RngExt;
 
-use super::options::{DEFAULT_TEMPERATURE, GenerateOptions};
-use super::penalties::Penalties;
-use super::prompt::Encoder;
-use super::sampler::Sampling;
+use super::options::GenerateOptions;
+use super::plan::{Plan, with_defaults};
+use super::population::LINEAGE_TOKENS;
+use super::prompt::{Encoder, Opening};
 use crate::batch::{FOLLOWING, Label, NO_LABEL, Objective};
-use crate::constrain::{Constraint, Demand};
+use crate::constrain::Constraint;
 use crate::random::{Purpose, stream};
-use crate::tokens::Token;
+use crate::tokens::{Role, Token, Turn};
 use crate::{Error, Model, Result, message};
 
 /// What the model reads before it writes.
 pub(super) struct Prefix {
+    opening: Opening,
+    prompt: Vec<Token>,
+    /// The opening and the prompt, under the label that was asked for.
     pub tokens: Vec<Token>,
     /// For `gru-conv`, the text that it is told comes next.
     pub following: Vec<Token>,
     /// The characters that had to be left out.
     unknown: Vec<char>,
-}
-
-/// Which samples to draw, and how.
-pub(super) struct Plan {
-    /// At each temperature.
-    pub count: usize,
-    pub temperatures: Vec<f64>,
-    pub sampling: Sampling,
-    pub penalties: Option<Penalties>,
-    pub seed: u64,
-    label: Label,
-    /// Those that are weighed against each other for one sample.
-    pub particles: usize,
-    /// Whether no two samples may be the same.
-    pub distinct: bool,
 }
 
 /// A call for samples, ready for a [`Stream`](super::Stream) or a [`Scheduler`](super::Scheduler).
@@ -49,7 +37,8 @@ pub struct Request {
 impl Request {
     /// Samples that begin with `prompt`.
     pub fn new(model: &Model, prompt: &str, options: &GenerateOptions) -> Result<Self> {
-        Self::with_query(model, "", prompt, options)
+        let conversation = model.card().text.layout.has_queries().then_some(Turn::user(""));
+        Self::after(model, conversation.as_slice(), prompt, options)
     }
 
     /// Answers to `query`.
@@ -59,17 +48,26 @@ impl Request {
 
     /// Answers to `query` that begin with `prompt`.
     pub fn reply_from(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
-        if !model.card().text.layout.has_queries() {
+        Self::converse(model, &[Turn::user(query)], prompt, options)
+    }
+
+    /// Next turns of `conversation` that begin with `prompt`. A model with no pretrained base reads only the last query.
+    pub fn converse(model: &Model, conversation: &[Turn], prompt: &str, options: &GenerateOptions) -> Result<Self> {
+        if !model.can_reply() {
             let advice = message!("use `generate`, or train one with ", layout, " pairs or ", layout, " chat");
             let learnt = model.card().text.layout;
             return Err(Error::Usage(message!("this model learnt {learnt}, so it cannot reply; ", [advice])));
         }
-        Self::with_query(model, query, prompt, options)
+        if !conversation.iter().any(|turn| turn.role == Role::User) {
+            return Err(Error::Usage("a conversation needs a turn of the user's to answer".into()));
+        }
+        Self::after(model, conversation, prompt, options)
     }
 
-    fn with_query(model: &Model, query: &str, prompt: &str, options: &GenerateOptions) -> Result<Self> {
+    fn after(model: &Model, conversation: &[Turn], prompt: &str, options: &GenerateOptions) -> Result<Self> {
         options.check()?;
         let card = model.card();
+        let options = &with_defaults(card, options);
         if options.after.is_some() && card.architecture.objective() != Objective::Infill {
             let advice = message!("try ", ends_with, " or `fill`");
             return Err(Error::Usage(message!(after, " needs a model trained with ", model, " gru-conv; ", [advice])));
@@ -77,36 +75,26 @@ impl Request {
         let known = options.novel.then(|| model.required_fingerprints()).transpose()?;
 
         let mut encoder = Encoder::new(card);
-        let mut tokens = encoder.opening(query)?;
-        let (prompt_tokens, healed) = encoder.prompt(prompt)?;
-        tokens.extend(prompt_tokens);
+        let opening = encoder.opening(conversation)?;
+        let (mut prompt_tokens, healed) = encoder.prompt(prompt)?;
         let mut following = encoder.tokens(options.after.as_deref().unwrap_or(""))?;
         following.truncate(FOLLOWING);
-        let mut constraint = Constraint::new(model.shared_card(), known, prompt, options)?;
+        let mut constraint = Constraint::new(model.shared_card(), known, prompt, options, !conversation.is_empty())?;
         if !constraint.heal(&healed) {
-            card.tokenizer.encode(&healed, &mut tokens);
+            card.tokenizer.encode(&healed, &mut prompt_tokens);
         }
 
-        let plan = Plan {
-            count: options.n.unwrap_or(1),
-            temperatures: match options.temperature.is_empty() {
-                true => vec![DEFAULT_TEMPERATURE],
-                false => options.temperature.clone(),
-            },
-            sampling: Sampling { temperature: 0.0, top_k: options.top_k, top_p: options.top_p, min_p: options.min_p },
-            penalties: Penalties::new(options),
-            seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            label: card.label(options.label.as_deref())?,
-            particles: match constraint.demand() {
-                Demand::Nothing => 1,
-                Demand::Ban | Demand::Form => 32,
-                // Text that must come at some place is rare by chance, so more particles try their luck.
-                Demand::Text => 64,
-            },
-            distinct: options.novel,
-        };
-        let prefix = Prefix { tokens, following, unknown: encoder.unknown };
+        let plan = Plan::new(card, options, &constraint)?;
+        let tokens = [opening.tokens(card, plan.label), prompt_tokens.clone()].concat();
+        let prefix = Prefix { opening, prompt: prompt_tokens, tokens, following, unknown: encoder.unknown };
         Ok(Self { model: model.clone(), prefix, plan, constraint })
+    }
+
+    /// Also gives [`Event::Tokens`](super::Event::Tokens): each token that is written with its probability, and the
+    /// `top` likeliest at its place.
+    pub fn with_logprobs(mut self, top: usize) -> Self {
+        self.plan.logprobs = Some(top);
+        self
     }
 
     /// The seed that repeats these samples.
@@ -129,6 +117,24 @@ impl Request {
         self.constraint.length()
     }
 
+    /// The most tokens that a sample can have after the prompt.
+    pub fn most_tokens(&self) -> usize {
+        self.constraint.most_tokens()
+    }
+
+    /// The most that the KV caches of all its samples come to, if each is as long as it may be and found at once.
+    pub fn cache_bytes(&self) -> usize {
+        let written = self.most_tokens();
+        let branches = (self.plan.particles - 1) * self.model.cache_bytes(written.min(LINEAGE_TOKENS));
+        let each = self.model.cache_bytes(written) + branches;
+        each.saturating_mul(self.total()).saturating_add(self.model.cache_bytes(self.tokens_read()))
+    }
+
+    /// Whether its samples answer a query.
+    pub fn is_reply(&self) -> bool {
+        self.prefix.opening.is_conversation()
+    }
+
     /// The tokens that the model reads before it writes.
     pub fn tokens_read(&self) -> usize {
         self.prefix.tokens.len()
@@ -142,6 +148,14 @@ impl Request {
     /// Whether text is final as soon as it is written.
     pub(super) fn streams(&self) -> bool {
         !self.constraint.may_fail()
+    }
+
+    /// What a particle with `label` reads before it writes.
+    pub(super) fn tokens_for(&self, label: Label) -> Vec<Token> {
+        if label == self.plan.label {
+            return self.prefix.tokens.clone();
+        }
+        [self.prefix.opening.tokens(self.model.card(), label), self.prefix.prompt.clone()].concat()
     }
 
     /// The label of each particle of a sample: the given one, or one drawn by its frequency, so that the search finds

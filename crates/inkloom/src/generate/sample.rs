@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::logprobs::WrittenToken;
 use crate::Error;
 use crate::constrain::Finish;
 
@@ -31,6 +32,8 @@ pub struct Sample {
 /// What a job gives: for each sample its text in pieces and then the sample, and at last `Done` or `Failed`.
 #[derive(Debug)]
 pub enum Event {
+    /// More tokens of the sample that is due, if [`Request::with_logprobs`](super::Request::with_logprobs) asked for them.
+    Tokens(Vec<WrittenToken>),
     /// More of the sample that is due, in whole characters.
     Text(String),
     /// That sample, finished.

@@ -41,7 +41,7 @@ impl Stream {
         let outcome = |event| match event {
             Event::Sample(sample) => Some(Ok(sample)),
             Event::Failed(error) => Some(Err(error)),
-            Event::Text(_) | Event::Done => None,
+            Event::Tokens(_) | Event::Text(_) | Event::Done => None,
         };
         self.filter_map(outcome).collect()
     }
@@ -76,7 +76,7 @@ impl Model {
         Stream::new(Request::new(self, prompt, options)?, &options.compute)?.samples()
     }
 
-    /// Answers to `query`, from a model of pairs.
+    /// Answers to `query`, from a model of pairs or one with a chat template.
     pub fn reply(&self, query: &str, options: &GenerateOptions) -> Result<Vec<Sample>> {
         Stream::new(Request::reply(self, query, options)?, &options.compute)?.samples()
     }

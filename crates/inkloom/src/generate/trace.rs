@@ -5,14 +5,13 @@ use std::fmt;
 use serde::Serialize;
 
 use super::decoder::Decoder;
-use super::prompt::Encoder;
+use super::prompt::{Encoder, as_read};
 use super::sampler::{Sampler, Sampling};
-use crate::corpus::normalize;
 use crate::model::Sequence;
-use crate::tokens::Token;
+use crate::tokens::{Partial, Token};
 use crate::{ComputeOptions, Model, Result};
 
-/// One token of a text, and how likely the model found it.
+/// One token of a text, and how likely the model found it. Tokens that share a character count as one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TracedToken {
     /// As typed, even where the model read another case or width.
@@ -37,14 +36,15 @@ impl Tracer {
     pub fn new(model: &Model, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Self> {
         let cpu = compute.serial()?;
         let mut encoder = Encoder::new(model.card());
-        let (opening, text) = encoder.opening_of(text)?;
+        let label = model.card().label(label)?;
+        let (opening, text) = encoder.opening_of(text, label)?;
         let mut decoder = Decoder::new(model, &cpu, false);
         Ok(Self {
-            sequence: decoder.start(model.card().label(label)?, &opening),
+            sequence: decoder.start(label, &opening),
             decoder,
             sampler: Sampler::new(cpu.isa()),
             tokens: encoder.tokens(text)?,
-            text: normalize(text).into_owned(),
+            text: as_read(model.card(), text).into_owned(),
             probabilities: Vec::new(),
         })
     }
@@ -65,6 +65,21 @@ impl Tracer {
         (self.probabilities.len() == self.tokens.len()).then(|| self.as_typed())
     }
 
+    /// The characters and the probability of each run of tokens that ends where a character does.
+    fn whole_tokens(&self) -> Vec<(usize, f64)> {
+        let tokenizer = &self.decoder.model().card().tokenizer;
+        let (mut runs, mut text, mut partial, mut product) = (Vec::new(), String::new(), Partial::default(), 1.0);
+        for (&token, &probability) in self.tokens.iter().zip(&self.probabilities) {
+            partial = partial.push(tokenizer.bytes(token), &mut text).unwrap_or_default();
+            product *= probability;
+            if partial.is_empty() {
+                runs.push((text.chars().count(), product));
+                (text, product) = (String::new(), 1.0);
+            }
+        }
+        runs
+    }
+
     /// Shares out the characters of the text among its tokens.
     fn as_typed(&self) -> Vec<TracedToken> {
         let tokenizer = &self.decoder.model().card().tokenizer;
@@ -72,10 +87,9 @@ impl Tracer {
         let unread = |character: char| TracedToken { token: character.into(), probability: None };
         let mut typed = self.text.chars().peekable();
         let mut traced = Vec::new();
-        for (&token, &probability) in self.tokens.iter().zip(&self.probabilities) {
+        for (mut owed, probability) in self.whole_tokens() {
             traced.extend(std::iter::from_fn(|| typed.next_if(|character| !is_known(character))).map(unread));
             let mut spelling = String::new();
-            let mut owed = tokenizer.spelling(token).chars().count();
             while let Some(character) = typed.next_if(|_| owed > 0) {
                 owed -= usize::from(is_known(&character));
                 spelling.push(character);

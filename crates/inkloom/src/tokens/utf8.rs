@@ -22,6 +22,11 @@ impl Partial {
         &self.bytes[..self.len.into()]
     }
 
+    /// The bytes that the character still lacks.
+    pub fn missing(self) -> usize {
+        self.bytes().first().map_or(0, |first| first.leading_ones() as usize - usize::from(self.len))
+    }
+
     /// Whether `more` has a first byte that can come next.
     pub fn may_go_on_with(self, more: &[u8]) -> bool {
         more.first().is_some_and(|&first| is_continuation(first) != self.is_empty())

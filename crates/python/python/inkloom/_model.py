@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import islice, starmap
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
 from . import _native, _sources
@@ -43,7 +43,7 @@ class Model:
         return list(starmap(Sample, self._write(prompt, options, is_reply=False, is_streamed=False).samples()))
 
     def reply(self, query: str, **options: Unpack[GenerateOptions]) -> list[Sample]:
-        """Writes `n` answers to `query`, if the model learnt pairs."""
+        """Writes `n` answers to `query`, if the model learnt pairs or has a chat template."""
         return list(starmap(Sample, self._write(query, options, is_reply=True, is_streamed=False).samples()))
 
     def stream(self, prompt: str = "", **options: Unpack[GenerateOptions]) -> Iterator[str]:
@@ -108,14 +108,15 @@ class Model:
         return [None if row is None else ItemScore(**row[2], query=row[0], text=row[1]) for row in rows]
 
     def tokenize(self, text: str) -> list[str]:
-        """Cuts `text` into the model's tokens. A character that it never saw is a token by itself."""
-        normalized, ids = self._native.encode(text)
-        characters, spellings = iter(normalized), self._card["vocabulary"]["spellings"]
-        return ["".join(islice(characters, len(spellings[token]) or 1)) for token in ids]
+        """Cuts `text` into the model's tokens.
+
+        A character that it never saw is a token by itself, and one that takes several tokens goes to the last of them.
+        """
+        return self._native.tokenize(text)
 
     def encode(self, text: str) -> list[int]:
         """The ids of the tokens of `text`: places in `vocabulary`, as an ONNX export takes them."""
-        return self._native.encode(text)[1]
+        return self._native.encode(text)
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
         """Writes the model, and its fingerprints beside it. Only `force` replaces a file that is not a model."""
@@ -141,8 +142,8 @@ class Model:
 
     @property
     def vocabulary(self) -> list[str]:
-        """The text of each token id. The first four ids are reserved, and have none."""
-        return list(self._card["vocabulary"]["spellings"])
+        r"""The text of each token id. Special tokens have none, and part of a character is shown as `\xe6`."""
+        return self._native.vocabulary()
 
     @property
     def labels(self) -> list[str]:

@@ -73,6 +73,7 @@ class TrainOptions(ReadOptions, ComputeOptions, total=False):
 class GenerateOptions(ComputeOptions, total=False):
     n: int | None
     length: int | None
+    max_tokens: int | None
     paragraph: bool
     temperature: float | Iterable[float] | None
     top_k: int | None
@@ -94,6 +95,8 @@ class GenerateOptions(ComputeOptions, total=False):
     acrostic: str | None
     rhyme: bool
     novel: bool
+    filter: Literal["none", "slurs", "profanity"] | None
+    particles: int | None
     after: str | None
 
 

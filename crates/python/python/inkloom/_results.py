@@ -54,6 +54,8 @@ class NextToken:
 
     token: str | None
     probability: float
+    bytes: list[int] | None = None
+    """Only for a token that is not whole characters."""
 
 
 @dataclass(slots=True)
