@@ -2,6 +2,7 @@
 
 mod commands;
 mod interrupt;
+mod loading;
 mod progress;
 mod ranks;
 mod terminal;

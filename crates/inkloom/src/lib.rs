@@ -51,6 +51,8 @@ pub mod generate;
 mod groups;
 mod layers;
 pub mod limits;
+#[cfg(feature = "pretrained")]
+mod memory;
 mod message;
 pub mod model;
 #[cfg(feature = "plot")]

@@ -3,6 +3,7 @@
 mod error;
 mod interrupt;
 mod keywords;
+mod loading;
 mod model;
 mod sample;
 mod source;

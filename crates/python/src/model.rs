@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use inkloom::files::{check_output, write_atomically};
+use inkloom::formats::HUB_PREFIX;
 use inkloom::tokens::Token;
 use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
 use pyo3::prelude::*;
@@ -11,6 +12,7 @@ use pythonize::pythonize;
 use crate::error::exception;
 use crate::interrupt::interruptibly;
 use crate::keywords::Keywords;
+use crate::loading::load;
 use crate::sample::{SampleFields, fields};
 use crate::source::Source;
 
@@ -32,7 +34,9 @@ impl Model {
 impl Model {
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| inkloom::Model::load(&path)).map(|model| Self::from_file(model, &path)).map_err(exception)
+        let model = load(py, &path)?;
+        let is_on_hub = path.to_str().is_some_and(|name| name.starts_with(HUB_PREFIX));
+        Ok(if is_on_hub { Self { model, file: None } } else { Self::from_file(model, &path) })
     }
 
     #[staticmethod]

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use inkloom::FillOptions;
 use inkloom::escape::{escaped, unescaped_with_tabs};
-use inkloom::{FillOptions, Model};
 
 use crate::Outcome;
+use crate::loading::{MODEL_HELP, load_model};
 use crate::terminal::{Output, note_unknown};
 
 /// Replace each blank with a character that suits both sides
@@ -15,6 +16,7 @@ use crate::terminal::{Output, note_unknown};
   inkloom fill poems.safetensors '床前明_光，疑是地上_。' -n 5"
 )]
 pub struct Args {
+    #[arg(help = MODEL_HELP)]
     model: PathBuf,
     /// With _ for each missing character
     text: String,
@@ -27,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (model, text, mut output) = (Model::load(&self.model)?, unescaped_with_tabs(&self.text), Output::new());
+        let (model, text, mut output) = (load_model(&self.model)?, unescaped_with_tabs(&self.text), Output::new());
         let samples = model.fill(&text, &self.options)?;
         note_unknown(&model.unknown_characters(&text.replace([self.options.blank(), '\t'], "")));
         for sample in samples {

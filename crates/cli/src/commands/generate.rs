@@ -6,6 +6,7 @@ use inkloom::generate::{Event, Finish, Request, Stream};
 use inkloom::{GenerateOptions, Layout, Model};
 
 use crate::Outcome;
+use crate::loading::{MODEL_HELP, load_model};
 use crate::terminal::{Output, note, note_unknown};
 
 const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
@@ -20,6 +21,7 @@ const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
   inkloom generate names.safetensors -n 20 --novel --pattern 'Ka.{3,6}'"
 )]
 pub struct Args {
+    #[arg(help = MODEL_HELP)]
     model: PathBuf,
     /// What the text begins with
     #[arg(default_value = "", hide_default_value = true)]
@@ -37,6 +39,7 @@ pub struct Args {
   inkloom reply chat.safetensors --temperature 0 < questions.txt"
 )]
 pub struct ReplyArgs {
+    #[arg(help = MODEL_HELP)]
     model: PathBuf,
     /// Without one, each line of standard input is answered
     query: Option<String>,
@@ -94,7 +97,7 @@ impl Writing {
         let texts =
             [contains, exclude, stop].into_iter().flatten().chain([ends_with, acrostic, after].into_iter().flatten());
         texts.for_each(|text| *text = unescaped(text));
-        Model::load(model)
+        load_model(model)
     }
 
     fn note_seed(&self, request: &Request) {

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use inkloom::escape::unescaped_with_tabs;
 use inkloom::files::write_atomically;
 use inkloom::generate::Distribution;
-use inkloom::{Model, NextOptions, plot};
+use inkloom::{NextOptions, plot};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Outcome;
+use crate::loading::{MODEL_HELP, load_model};
 use crate::terminal::{Output, note_unknown};
 
 const BAR_CELLS: usize = 9;
@@ -20,6 +21,7 @@ const BAR_CELLS: usize = 9;
   inkloom next novel.safetensors --temperature 0.5,1 --top 5 --plot next.svg"
 )]
 pub struct Args {
+    #[arg(help = MODEL_HELP)]
     model: PathBuf,
     /// The text so far
     #[arg(default_value = "", hide_default_value = true)]
@@ -39,7 +41,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (model, prompt, mut output) = (Model::load(&self.model)?, unescaped_with_tabs(&self.prompt), Output::new());
+        let (model, prompt, mut output) = (load_model(&self.model)?, unescaped_with_tabs(&self.prompt), Output::new());
         let distributions = model.next(&prompt, &self.options)?;
         if let Some(path) = &self.plot {
             plot::check_path(path, [&self.model], self.force)?;

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use inkloom::escape::escaped;
-use inkloom::{Corpus, Layout, Model, ReadOptions, Score, ScoreOptions};
+use inkloom::{Corpus, Layout, ReadOptions, Score, ScoreOptions};
 use serde::Serialize;
 
 use crate::Outcome;
+use crate::loading::{MODEL_HELP, load_model};
 use crate::terminal::{Output, grouped, note_message};
 
 /// Measure how likely a text is, in nats per character: lower is likelier
@@ -16,6 +17,7 @@ use crate::terminal::{Output, grouped, note_message};
   inkloom score names.safetensors candidates.txt --each | sort -n"
 )]
 pub struct Args {
+    #[arg(help = MODEL_HELP)]
     model: PathBuf,
     /// Files, folders, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
@@ -43,7 +45,7 @@ struct ItemScore<'a> {
 
 impl Args {
     pub fn run(mut self) -> Outcome {
-        let (model, mut output) = (Model::load(&self.model)?, Output::new());
+        let (model, mut output) = (load_model(&self.model)?, Output::new());
         let own = model.card().text.layout;
         self.reading.layout.get_or_insert(if self.each && own == Layout::Text { Layout::Lines } else { own });
         let corpus = Corpus::read(&self.inputs, &self.reading)?;

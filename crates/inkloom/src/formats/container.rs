@@ -1,10 +1,13 @@
 //! The container of models, checkpoints and fingerprints: safetensors, with one metadata key that holds JSON.
 
+use std::cmp::Reverse;
+use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::path::Path;
 
-use inkloom_kernels::Buffer;
+use inkloom_kernels::{Buffer, SharedBytes};
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
@@ -12,14 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::layers::Tensor;
+use super::stored::{in_pieces, safetensors_dtype, stored_tensor, write_header};
+use crate::layers::{StoredTensor, Tensor};
 use crate::{Error, Result};
 
 const KEY: &str = "inkloom";
 /// The version of the files that this library writes. It reads all earlier ones too.
 pub const FORMAT_VERSION: u64 = 2;
-/// The safetensors format allows no larger header.
-const MOST_HEADER_BYTES: usize = 100_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +46,8 @@ pub(crate) enum Array<'a> {
     Weights(&'a Tensor, &'a Buffer),
     Flat(&'a [f32]),
     Hashes(&'a [u64]),
+    /// Of a base, as it is.
+    Stored(&'a StoredTensor),
 }
 
 impl Array<'_> {
@@ -52,24 +56,38 @@ impl Array<'_> {
             Self::Weights(tensor, _) => (Dtype::F32, tensor.shape()),
             Self::Flat(values) => (Dtype::F32, vec![values.len()]),
             Self::Hashes(hashes) => (Dtype::U64, vec![hashes.len()]),
+            Self::Stored(tensor) if tensor.transposed => {
+                (safetensors_dtype(tensor.dtype), tensor.shape.iter().rev().copied().collect())
+            }
+            Self::Stored(tensor) => (safetensors_dtype(tensor.dtype), tensor.shape.clone()),
         }
     }
 
-    fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
+    fn for_each_piece<E>(self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
         match self {
             Self::Weights(tensor, buffer) => take(bytemuck::cast_slice(&tensor.read(buffer))),
             Self::Flat(values) => take(bytemuck::cast_slice(values)),
             Self::Hashes(hashes) => take(bytemuck::cast_slice(hashes)),
+            Self::Stored(tensor) => tensor.parts.iter().try_for_each(|part| in_pieces(part, &mut take)),
         }
     }
 }
 
 /// Of the content, and then of the arrays in the order of their names.
-fn checksum<T>(content: &Value, mut arrays: Vec<(&str, T)>, add: impl Fn(T, &mut Xxh3)) -> String {
+fn checksum<T>(
+    content: &Value,
+    mut arrays: Vec<(&str, T)>,
+    for_each_piece: impl Fn(T, &mut dyn FnMut(&[u8]) -> Result<(), Infallible>) -> Result<(), Infallible>,
+) -> String {
     arrays.sort_unstable_by_key(|&(name, _)| name);
     let mut hasher = Xxh3::new();
     hasher.update(content.to_string().as_bytes());
-    arrays.into_iter().for_each(|(_, array)| add(array, &mut hasher));
+    for (_, array) in arrays {
+        let Ok(()) = for_each_piece(array, &mut |bytes| {
+            hasher.update(bytes);
+            Ok(())
+        });
+    }
     format!("{:016x}", hasher.digest())
 }
 
@@ -81,27 +99,17 @@ pub(crate) fn write(
     out: &mut impl Write,
 ) -> io::Result<String> {
     let content = serde_json::to_value(content)?;
-    let checksum = checksum(&content, arrays.clone(), |array, hasher| array.with_bytes(|bytes| hasher.update(bytes)));
+    let checksum = checksum(&content, arrays.clone(), |array, take| array.for_each_piece(take));
     let envelope = Envelope { format_version: FORMAT_VERSION, kind, checksum: checksum.clone(), content };
-    let envelope = serde_json::to_string(&envelope)?;
 
-    // The widest elements go first, after a padded header, so that all are aligned.
-    arrays.sort_by_key(|(_, array)| !matches!(array, Array::Hashes(_)));
-    let mut end = 0;
-    let place = |&(name, array): &(&str, Array)| {
-        let ((dtype, shape), start) = (array.dtype_and_shape(), end);
-        end += shape.iter().product::<usize>() * dtype.bitsize() / 8;
-        (name.to_owned(), TensorInfo { dtype, shape, data_offsets: (start, end) })
+    // The widest elements go first, so that all are aligned.
+    arrays.sort_by_key(|(_, array)| Reverse(array.dtype_and_shape().0.bitsize()));
+    let describe = |&(name, array): &(_, Array)| {
+        let (dtype, shape) = array.dtype_and_shape();
+        (name, dtype, shape)
     };
-    let header = Metadata::new(Some([(KEY.to_owned(), envelope)].into()), arrays.iter().map(place).collect());
-    let mut header = serde_json::to_vec(&header.map_err(io::Error::other)?)?;
-    header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
-    if header.len() > MOST_HEADER_BYTES {
-        return Err(io::Error::other("its header would be too large to load again"));
-    }
-    out.write_all(&(header.len() as u64).to_le_bytes())?;
-    out.write_all(&header)?;
-    arrays.iter().try_for_each(|(_, array)| array.with_bytes(|bytes| out.write_all(bytes)))?;
+    write_header((KEY, serde_json::to_string(&envelope)?), arrays.iter().map(describe), out)?;
+    arrays.iter().try_for_each(|(_, array)| array.for_each_piece(|bytes| out.write_all(bytes)))?;
     Ok(checksum)
 }
 
@@ -115,15 +123,18 @@ fn read_header(file: &mut File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The bytes of a file, or just its first ones if those show that it is foreign.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+/// The bytes of a file, or just its first ones if those show that it is foreign. Only a pipe's are copied.
+pub(crate) fn read(path: &Path) -> Result<SharedBytes> {
     let read = || {
         let mut file = File::open(path)?;
         let mut bytes = read_header(&mut file)?;
         if header_length(&bytes).is_some() && !is_from_another_program(&bytes) {
+            if file.metadata()?.is_file() {
+                return SharedBytes::map(&file);
+            }
             file.read_to_end(&mut bytes)?;
         }
-        Ok(bytes)
+        Ok(bytes.into())
     };
     read().map_err(Error::io(path))
 }
@@ -157,7 +168,9 @@ fn is_from_another_program(bytes: &[u8]) -> bool {
 
 /// Errors are phrases that follow the file's name.
 pub(crate) struct Container<'a> {
-    tensors: SafeTensors<'a>,
+    bytes: &'a SharedBytes,
+    header_length: usize,
+    header: Metadata,
     envelope: Envelope,
 }
 
@@ -166,14 +179,14 @@ pub(crate) fn damaged(detail: impl std::fmt::Display) -> String {
 }
 
 impl<'a> Container<'a> {
-    pub fn open(bytes: &'a [u8], kind: Kind) -> Result<Self, String> {
+    pub fn open(bytes: &'a SharedBytes, kind: Kind) -> Result<Self, String> {
         const CUT: &str = "is cut short (truncated); copy or download it again";
-        const FOREIGN: &str = "is a safetensors file from another program, not an inkloom model";
+        const FOREIGN: &str = "is a safetensors file from another program, not an inkloom model; for a Hugging Face model, give its folder";
         if is_from_another_program(bytes) {
             return Err(FOREIGN.into());
         }
         if header_length(bytes).is_none() {
-            return Err(match bytes {
+            return Err(match **bytes {
                 [] => "is empty, not an inkloom model".into(),
                 [_, _, .., 0] if bytes.len() <= 8 => CUT.into(),
                 _ => "is not an inkloom model; `inkloom train` makes one from a text".into(),
@@ -183,7 +196,7 @@ impl<'a> Container<'a> {
             SafeTensorError::InvalidHeaderLength | SafeTensorError::MetadataIncompleteBuffer => CUT.into(),
             other => damaged(other),
         };
-        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let (header_length, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let json = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
         let json: Value = serde_json::from_str(json.ok_or(FOREIGN)?).map_err(damaged)?;
         if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
@@ -193,9 +206,7 @@ impl<'a> Container<'a> {
         }
         let envelope: Envelope = serde_json::from_value(json).map_err(damaged)?;
         match envelope.kind {
-            found if found == kind => {
-                Ok(Self { tensors: SafeTensors::deserialize(bytes).map_err(unreadable)?, envelope })
-            }
+            found if found == kind => Ok(Self { bytes, header_length, header, envelope }),
             Kind::Checkpoint => {
                 Err("is a checkpoint, not a model; finish its run with `inkloom train --resume`".into())
             }
@@ -217,30 +228,41 @@ impl<'a> Container<'a> {
         T::deserialize(&self.envelope.content).map_err(damaged)
     }
 
+    fn place(&self, info: &TensorInfo) -> Range<usize> {
+        let data = size_of::<u64>() + self.header_length;
+        data + info.data_offsets.0..data + info.data_offsets.1
+    }
+
+    fn data(&self, name: &str) -> Result<&'a [u8], String> {
+        let info = self.header.info(name).ok_or_else(|| damaged(format_args!("it has no tensor {name}")))?;
+        Ok(&self.bytes[self.place(info)])
+    }
+
     pub fn floats(&self, name: &str, shape: &[usize]) -> Result<impl Iterator<Item = f32> + use<'a>, String> {
-        match self.tensors.tensor(name) {
-            Ok(tensor) if tensor.dtype() == Dtype::F32 && tensor.shape() == shape => {
-                Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)))
-            }
-            _ => Err(damaged(format_args!("it has no f32 tensor {name} of shape {shape:?}"))),
+        if !self.header.info(name).is_some_and(|info| info.dtype == Dtype::F32 && info.shape == shape) {
+            return Err(damaged(format_args!("it has no f32 tensor {name} of shape {shape:?}")));
         }
+        Ok(self.data(name)?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)))
     }
 
     pub fn flat(&self, name: &str) -> Result<Vec<f32>, String> {
-        let len = self.tensors.tensor(name).map_err(damaged)?.data().len() / size_of::<f32>();
-        Ok(self.floats(name, &[len])?.collect())
+        Ok(self.floats(name, &[self.data(name)?.len() / size_of::<f32>()])?.collect())
     }
 
     pub fn hashes(&self, name: &str) -> Result<Vec<u64>, String> {
-        let tensor = self.tensors.tensor(name).map_err(damaged)?;
-        Ok(tensor.data().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
+        Ok(self.data(name)?.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
+    }
+
+    /// A tensor of floats that stays in the file, if there is one of this name.
+    pub fn stored(&self, name: &str) -> Option<StoredTensor> {
+        stored_tensor(self.bytes, self.header_length, self.header.info(name)?)
     }
 
     /// Checked last, since other faults have more to say.
     pub fn verify(&self) -> Result<(), String> {
-        let arrays = self.tensors.iter().map(|(name, tensor)| (name, tensor.data())).collect();
-        let matches =
-            checksum(&self.envelope.content, arrays, |bytes, hasher| hasher.update(bytes)) == self.envelope.checksum;
-        if matches { Ok(()) } else { Err(damaged("its checksum does not match")) }
+        let tensors = self.header.tensors();
+        let arrays = tensors.iter().map(|(name, info)| (name.as_str(), self.bytes.part(self.place(info)))).collect();
+        let found = checksum(&self.envelope.content, arrays, |bytes, take| in_pieces(&bytes, take));
+        if found == self.envelope.checksum { Ok(()) } else { Err(damaged("its checksum does not match")) }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use inkloom_kernels::SharedBytes;
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Array, Container, Kind, damaged};
@@ -71,7 +72,7 @@ pub(super) fn find(model: &Path, checksum: &str) -> FingerprintStore {
 }
 
 fn read(path: &Path) -> Result<Content<Fingerprints>> {
-    let parse = |bytes: &[u8]| {
+    let parse = |bytes: &SharedBytes| {
         let container = Container::open(bytes, Kind::Fingerprints)?;
         let mut content: Content<Fingerprints> = container.content()?;
         if !content.fingerprints.is_sound() {
@@ -81,6 +82,6 @@ fn read(path: &Path) -> Result<Content<Fingerprints>> {
         container.verify()?;
         Ok(content)
     };
-    let bytes = if path.is_file() { container::read(path)? } else { Vec::new() };
+    let bytes = if path.is_file() { container::read(path)? } else { Vec::new().into() };
     parse(&bytes).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))
 }

@@ -2,8 +2,11 @@
 
 pub(crate) mod container;
 pub(crate) mod fingerprint_file;
+#[cfg(feature = "hub")]
+mod hub;
 #[cfg(feature = "pretrained")]
 mod huggingface;
+mod load;
 pub(crate) mod model_file;
 #[cfg(feature = "pretrained")]
 mod names;
@@ -14,6 +17,10 @@ mod stored;
 use std::path::{Path, PathBuf};
 
 pub use container::FORMAT_VERSION;
+pub use load::{Download, HUB_PREFIX, short_name};
+pub(crate) use stored::base_digest;
+
+use load::OnDownload;
 
 use crate::files::{check_output, write_atomically};
 use crate::{Error, Model, Result, message};

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use inkloom_kernels::Buffer;
+use inkloom_kernels::{Buffer, SharedBytes};
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Array, Container, Kind, damaged};
 use super::fingerprint_file::{self, HASHES};
-use crate::layers::Tensors;
+use crate::layers::{Base, Tensors};
 use crate::model::{Card, FingerprintStore, Fingerprints, Model};
 use crate::{Error, Layout, Result, files, message};
 
@@ -25,6 +25,9 @@ struct Content {
     sparse_fingerprints: bool,
 }
 
+/// In a model's content: the names of the base's matrices that are stored as `[inputs, outputs]`.
+const TRANSPOSED: &str = "transposed";
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Place {
@@ -33,7 +36,7 @@ enum Place {
     Inside(Fingerprints),
 }
 
-/// A model as JSON and arrays, which a checkpoint holds too.
+/// A model without its base as JSON and arrays, which a checkpoint holds too.
 pub(crate) struct StoredModel<'a> {
     pub content: serde_json::Value,
     pub arrays: Vec<(&'a str, Array<'a>)>,
@@ -73,32 +76,20 @@ impl Model {
 
     /// Reads what [`Self::to_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (model, _) = parse(bytes).map_err(|fault| Error::ModelFile(message!("the model {fault}")))?;
+        let (model, _) =
+            parse(&bytes.to_vec().into()).map_err(|fault| Error::ModelFile(message!("the model {fault}")))?;
         Ok(model)
     }
+}
 
-    /// Reads a model's file, and its fingerprints if they lie beside it.
-    ///
-    /// ```
-    /// # use inkloom::{Corpus, GenerateOptions, Model, ReadOptions, TrainOptions};
-    /// # let folder = tempfile::tempdir()?;
-    /// # let path = folder.path().join("towns.safetensors");
-    /// # let corpus = Corpus::from_text("Tenby\nSligo\n", &ReadOptions::default())?;
-    /// # inkloom::train(&corpus, &TrainOptions { steps: Some(20), ..Default::default() })?.save(&path)?;
-    /// let model = Model::load(&path)?;
-    /// let samples = model.generate("", &GenerateOptions { novel: true, ..Default::default() })?;
-    /// assert_eq!(samples[0].copied, Some(0.0));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let (mut model, checksum) =
-            parse(&container::read(path)?).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))?;
-        if matches!(model.fingerprints, FingerprintStore::Missing(_)) {
-            model.fingerprints = fingerprint_file::find(path, &checksum);
-        }
-        Ok(model)
+/// Reads a model's own file, and its fingerprints if they lie beside it.
+pub(crate) fn load(path: &Path) -> Result<Model> {
+    let (mut model, checksum) =
+        parse(&container::read(path)?).map_err(|fault| Error::ModelFile(message!((path.display()), " {fault}")))?;
+    if matches!(model.fingerprints, FingerprintStore::Missing(_)) {
+        model.fingerprints = fingerprint_file::find(path, &checksum);
     }
+    Ok(model)
 }
 
 /// Writes the model's own file, and returns its checksum.
@@ -107,14 +98,26 @@ pub(crate) fn save(model: &Model, path: &Path) -> Result<String> {
 }
 
 fn write(model: &Model, out: &mut impl Write) -> io::Result<String> {
-    let stored = StoredModel::new(model.card().clone(), model.tensors(), model.values(), &model.fingerprints);
+    let mut stored = StoredModel::new(model.card().clone(), model.tensors(), model.values(), &model.fingerprints);
+    if let Some(base) = model.base() {
+        let frozen = model.tensors().frozen().iter().map(|tensor| (tensor.name.as_str(), &base[&tensor.name]));
+        stored.content[TRANSPOSED] =
+            frozen.clone().filter(|(_, tensor)| tensor.transposed).map(|(name, _)| name).collect();
+        stored.arrays.extend(frozen.map(|(name, tensor)| (name, Array::Stored(tensor))));
+    }
     container::write(Kind::Model, &stored.content, stored.arrays, out)
 }
 
 /// The model, and its checksum.
-fn parse(bytes: &[u8]) -> Result<(Model, String), String> {
+fn parse(bytes: &SharedBytes) -> Result<(Model, String), String> {
     let container = Container::open(bytes, Kind::Model)?;
-    let model = restore(container.content()?, &container)?;
+    let mut content: serde_json::Value = container.content()?;
+    let transposed = content.get_mut(TRANSPOSED).map(|names| serde_json::from_value(names.take())).transpose();
+    let transposed: Vec<String> = transposed.map_err(damaged)?.unwrap_or_default();
+    let mut model = restore(content, &container)?;
+    if model.card().architecture.has_base() {
+        model = with_stored_base(model, &container, &transposed)?;
+    }
     // A checkpoint may hold such weights: its run backs off from them at the next step.
     if !model.values().values().iter().fold(true, |finite, value| finite & value.is_finite()) {
         return Err(damaged("a weight is not a number"));
@@ -123,7 +126,25 @@ fn parse(bytes: &[u8]) -> Result<(Model, String), String> {
     Ok((model, container.checksum().to_owned()))
 }
 
-/// Undoes [`StoredModel::new`].
+fn with_stored_base(model: Model, container: &Container, transposed: &[String]) -> Result<Model, String> {
+    let (card, fingerprints, format_version) = (model.card().clone(), model.fingerprints.clone(), model.format_version);
+    let mut base = Base::new();
+    for (name, _) in card.base_shapes() {
+        let Some(mut tensor) = container.stored(&name) else { continue };
+        if transposed.contains(&name) {
+            tensor.transposed = true;
+            tensor.shape.reverse();
+        }
+        base.insert(name, tensor);
+    }
+    let mut model = Model::with_base(card, Arc::new(base), model.into_values(), fingerprints).map_err(damaged)?;
+    #[cfg(feature = "pretrained")]
+    crate::memory::check_to_generate(model.parameters()).map_err(|reason| format!("cannot be used: {reason}"))?;
+    model.format_version = format_version;
+    Ok(model)
+}
+
+/// Undoes [`StoredModel::new`], so the model lacks its base.
 pub(crate) fn restore(content: serde_json::Value, container: &Container) -> Result<Model, String> {
     let contradiction = || damaged("its settings contradict each other");
     let Content { card, mut fingerprints, fingerprint_span, sparse_fingerprints: sparse } =

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::architecture::Architecture;
 use super::network::Network;
+use super::transformer::Tuning;
 use crate::batch::{Label, NO_LABEL};
 use crate::corpus::{Layout, normalize};
 use crate::layers::Tensors;
@@ -70,6 +71,16 @@ pub struct TrainingLog {
     pub int8: bool,
 }
 
+/// The pretrained model that a model is, or was fine-tuned from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BaseModel {
+    /// `hf:OWNER/NAME`, or the last part of its folder's path.
+    pub name: String,
+    /// As its model card names it, such as `apache-2.0`.
+    pub license: Option<String>,
+}
+
 /// All that a model knows besides its weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -85,9 +96,17 @@ pub struct Card {
     /// How it learnt.
     #[serde(flatten)]
     pub log: TrainingLog,
+    /// `None` for a model that learnt from scratch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<BaseModel>,
 }
 
 impl Card {
+    /// Whether it is a pretrained model as it came.
+    pub(crate) fn is_import(&self) -> bool {
+        self.architecture.transformer().is_some_and(|config| config.tuning == Tuning::Frozen)
+    }
+
     pub(crate) fn network(&self) -> (Network, Tensors) {
         // A pretrained model reads its label as text.
         let labels = if self.tokenizer.is_byte_level() { 0 } else { self.text.labels.len() };

@@ -14,7 +14,7 @@ mod weights;
 mod window;
 
 pub use architecture::{Architecture, ModelKind};
-pub use card::{Card, CurvePoint, LabelCount, TextProfile, TrainingLog};
+pub use card::{BaseModel, Card, CurvePoint, LabelCount, TextProfile, TrainingLog};
 pub(crate) use fingerprints::{FingerprintStore, Fingerprints};
 pub(crate) use network::Network;
 pub(crate) use sequence::Sequence;

@@ -134,6 +134,7 @@ impl Model {
         let cause = match &self.fingerprints {
             FingerprintStore::Inside(known) | FingerprintStore::Beside(known) => return Ok(known),
             FingerprintStore::Missing(cause) => cause.clone(),
+            FingerprintStore::None if self.card().is_import() => message!("a pretrained model comes without them"),
             FingerprintStore::None => {
                 message!("this model, or the one it was fine-tuned from, was made with ", fingerprints, " false")
             }

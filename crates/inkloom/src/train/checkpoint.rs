@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use inkloom_kernels::Buffer;
+use inkloom_kernels::{Buffer, SharedBytes};
 use serde::{Deserialize, Serialize};
 
 use super::settings::Settings;
@@ -61,10 +61,10 @@ impl Checkpoint {
 
     /// Reads the contents of a checkpoint's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::parse(bytes).map_err(|fault| Error::ModelFile(message!("the checkpoint {fault}")))
+        Self::parse(&bytes.to_vec().into()).map_err(|fault| Error::ModelFile(message!("the checkpoint {fault}")))
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
+    fn parse(bytes: &SharedBytes) -> Result<Self, String> {
         let container = Container::open(bytes, Kind::Checkpoint)?;
         let Content { model, record } = container.content()?;
         let model = model_file::restore(model, &container)?;

@@ -79,7 +79,8 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
         paragraph_break: paragraph_break(corpus.items().map(|item| item.text)).into(),
     };
     let log = TrainingLog { command: command_line(corpus, task.reading, &explicit), ..Default::default() };
-    let card = Card { architecture: settings.architecture, tokenizer, text, log };
+    let base = parent.and_then(|parent| parent.card().base.clone());
+    let card = Card { architecture: settings.architecture, tokenizer, text, log, base };
 
     let (_, tensors) = card.network();
     settings.check_size(&tensors)?;

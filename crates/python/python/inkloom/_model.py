@@ -23,7 +23,7 @@ Scored: TypeAlias = StrPath | Rows
 
 
 def load(path: StrPath) -> Model:
-    """Reads a model that `Model.save` or `inkloom train` wrote."""
+    """Reads a model's file, a folder in Hugging Face's layout, or `hf:OWNER/NAME`, which is downloaded once."""
     return Model(_native.Model.load(path))
 
 

@@ -1,12 +1,13 @@
-//! Imported tokenizers against the references that `tests/fixtures/regenerate.py` took from `transformers`.
+//! Imported models against the references that `tests/fixtures/regenerate.py` took from `transformers`.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::repository::{Folder, Repository};
+use crate::batch::NO_LABEL;
+use crate::generate::decoder::Decoder;
 use crate::tokens::{Partial, Role, Token, Tokenizer, Turn};
+use crate::{ComputeOptions, Model, Precision};
 
 const FAMILIES: [&str; 4] = ["gpt2", "llama", "qwen2", "qwen3"];
 
@@ -21,6 +22,10 @@ struct Reference {
     texts: Vec<(String, Vec<Token>)>,
     chat: Option<(Vec<Message>, Vec<Token>)>,
     tokens: Vec<Token>,
+    /// Of each of those but the first.
+    losses: Vec<f32>,
+    /// The highest after them.
+    last_logits: Vec<(usize, f32)>,
 }
 
 fn fixture(name: &str) -> PathBuf {
@@ -31,14 +36,8 @@ fn reference(name: &str) -> Reference {
     serde_json::from_slice(&std::fs::read(fixture(&format!("references/{name}.json"))).unwrap()).unwrap()
 }
 
-fn tokenizer_in(path: &Path) -> Tokenizer {
-    let repository: &mut dyn Repository = &mut Folder { path, name: String::new() };
-    let config: Value = repository.json("config.json").unwrap().unwrap();
-    super::tokenizer::read(repository, &config, config["vocab_size"].as_u64().unwrap() as usize).unwrap()
-}
-
 fn tokenizer(family: &str) -> Tokenizer {
-    tokenizer_in(&fixture(family))
+    Model::load(fixture(family)).unwrap().card().tokenizer.clone()
 }
 
 fn with_template(template: &str) -> Tokenizer {
@@ -75,12 +74,48 @@ fn assert_same_ids(tokenizer: &Tokenizer, reference: &Reference) {
     }
 }
 
+fn assert_same_logits(model: &Model, reference: &Reference) {
+    let cpu = ComputeOptions { threads: Some(1), precision: Precision::F32 }.serial().unwrap();
+    let mut decoder = Decoder::new(model, &cpu, false);
+    let mut sequence = decoder.start(NO_LABEL, &reference.tokens[..1]);
+    for (&token, expected) in reference.tokens[1..].iter().zip(&reference.losses) {
+        let loss = decoder.step(&mut [&mut sequence]).take_next().loss(token);
+        assert!((loss - expected).abs() < 1e-3, "a loss of {loss} for {expected}");
+        sequence.push(token);
+    }
+    let mut sequence = decoder.start(NO_LABEL, &reference.tokens);
+    let logits = decoder.step(&mut [&mut sequence]).take_next().logits.to_vec();
+    for &(token, expected) in &reference.last_logits {
+        assert!((logits[token] - expected).abs() < 1e-3, "a logit of {} for {expected}", logits[token]);
+    }
+}
+
+fn assert_matches(model: &Model, name: &str) {
+    let reference = reference(name);
+    assert_same_ids(&model.card().tokenizer, &reference);
+    assert_same_logits(model, &reference);
+}
+
 #[test]
-fn ids_equal_the_references_also_after_saving() {
+fn each_family_matches_transformers_also_from_its_own_file() {
     for family in FAMILIES {
-        let tokenizer = tokenizer(family);
-        assert_same_ids(&tokenizer, &reference(family));
-        assert_same_ids(&serde_json::from_value(serde_json::to_value(tokenizer).unwrap()).unwrap(), &reference(family));
+        let model = Model::load(fixture(family)).unwrap();
+        assert_matches(&model, family);
+        let bytes = model.to_bytes();
+        let reloaded = Model::from_bytes(&bytes).unwrap();
+        assert_matches(&reloaded, family);
+        assert!(reloaded.to_bytes() == bytes);
+    }
+}
+
+#[cfg(feature = "hub")]
+#[test]
+#[ignore = "downloads 900 MB"]
+fn real_weights_match_transformers() {
+    for name in ["HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"] {
+        let model = Model::load(format!("hf:{name}")).unwrap();
+        assert_eq!(model.card().base.as_ref().unwrap().license.as_deref(), Some("apache-2.0"));
+        assert_matches(&model, name.split_once('/').unwrap().1);
     }
 }
 
