@@ -107,6 +107,19 @@ def test_constraints_are_extra_fields(client):
     assert all(text.startswith("K") and text.endswith("ton") and text.isalpha() for text in texts)
 
 
+def test_logprobs_have_the_shapes_that_the_client_expects(client):
+    choice = client.completions.create(model="prose", prompt="The", max_tokens=9, logprobs=2).choices[0]
+    assert "".join(choice.logprobs.tokens) == choice.text
+    assert choice.logprobs.text_offset == list(range(3, 12))
+
+    fields = {"model": "pairs", "messages": [{"role": "user", "content": "你好"}], "logprobs": True, "top_logprobs": 3}
+    choice = client.chat.completions.create(**fields, seed=1).choices[0]
+    assert bytes(byte for token in choice.logprobs.content for byte in token.bytes).decode() == choice.message.content
+    assert all(len(token.top_logprobs) == 3 for token in choice.logprobs.content)
+    chunks = client.chat.completions.create(**fields, seed=1, stream=True)
+    assert [token for chunk in chunks for token in chunk.choices[0].logprobs.content] == choice.logprobs.content
+
+
 def test_the_defaults_that_clients_send_change_nothing(client):
     neutral = {"frequency_penalty": 0, "presence_penalty": 0.0, "logit_bias": {}, "best_of": 1, "logprobs": None}
     fields = {"model": "places", "prompt": "", "seed": 2}
@@ -120,7 +133,7 @@ def test_the_defaults_that_clients_send_change_nothing(client):
     [
         ({"model": "absent"}, openai.NotFoundError, "model_not_found"),
         ({"temperature": -1}, openai.BadRequestError, "invalid_value"),
-        ({"logprobs": 2}, openai.BadRequestError, "unsupported_parameter"),
+        ({"logprobs": 2, "echo": True}, openai.BadRequestError, "unsupported_parameter"),
         ({"extra_body": {"contains": "雪"}}, openai.BadRequestError, "unsatisfiable"),
     ],
 )

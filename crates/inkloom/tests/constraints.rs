@@ -45,6 +45,8 @@ fn quatrain(random: &mut ChaCha8Rng) -> String {
 struct Subject {
     name: String,
     model: Model,
+    /// How it is asked to write.
+    layout: Layout,
     texts: Vec<String>,
 }
 
@@ -70,11 +72,17 @@ impl Subject {
             ..Default::default()
         };
         let model = inkloom::train(&Corpus::from_items(layout, items).unwrap(), &options).unwrap();
-        Self { name: format!("{kind:?} {tokens:?} {layout}"), model, texts }
+        Self { name: format!("{kind:?} {tokens:?} {layout}"), model, layout, texts }
+    }
+
+    /// A transformer of random weights, whose tokens are bytes.
+    fn pretrained(family: &str, layout: Layout) -> Self {
+        let model = Model::load(format!("{}/tests/fixtures/{family}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        Self { name: format!("{family} {layout}"), model, layout, texts: Vec::new() }
     }
 
     fn layout(&self) -> Layout {
-        self.model.card().text.layout
+        self.layout
     }
 
     /// A model of pairs answers `prompt`, and the others go on from it.
@@ -105,6 +113,11 @@ static SUBJECTS: LazyLock<Vec<Subject>> = LazyLock::new(|| {
         }
     }
     subjects
+});
+
+static PRETRAINED: LazyLock<[Subject; 3]> = LazyLock::new(|| {
+    [("gpt2", Layout::Text), ("llama", Layout::Text), ("qwen3", Layout::Pairs)]
+        .map(|(family, layout)| Subject::pretrained(family, layout))
 });
 
 fn threads(count: usize) -> ComputeOptions {
@@ -146,8 +159,10 @@ fn repeats(text: &str, run: usize) -> bool {
 
 /// Whether `--length` is exact rather than a cap.
 fn is_exact(subject: &Subject, options: &GenerateOptions) -> bool {
-    let GenerateOptions { paragraph, stop, pattern, ends_with, .. } = options;
-    subject.layout() == Layout::Text && !paragraph && stop.is_empty() && pattern.is_none() && ends_with.is_none()
+    let GenerateOptions { paragraph, stop, pattern, ends_with, max_tokens, .. } = options;
+    let has_other_end =
+        *paragraph || !stop.is_empty() || pattern.is_some() || ends_with.is_some() || max_tokens.is_some();
+    subject.layout() == Layout::Text && !has_other_end
 }
 
 /// A pattern for a typed text. In prose, a lone space also stands for a line break.
@@ -240,6 +255,8 @@ fn random_case(random: &mut ChaCha8Rng, subject: &Subject) -> (String, GenerateO
             6 => stricter.stop.push(part_of(random, &other)),
             7 => stricter.paragraph = is_prose,
             8 => stricter.acrostic = Some(initials(&witness)),
+            // The matcher knows only the rhymes of the training text, which a pretrained model does not have.
+            9 | 11 if subject.texts.is_empty() => stricter.particles = Some(pick(random, &[1, 3])),
             9 => stricter.rhyme = true,
             10 => stricter.no_repeat = Some(random.random_range(3..7)),
             // The witness vouches for one new sample only.
@@ -252,13 +269,26 @@ fn random_case(random: &mut ChaCha8Rng, subject: &Subject) -> (String, GenerateO
     if !is_exact(subject, &options) {
         options.length = pick(random, &[is_prose.then_some(60), options.length, Some(len + 5)]);
     }
+    // No tokenizer needs more tokens than the witness has bytes.
+    if subject.model.card().tokenizer.name() != "char" && random.random_bool(0.3) {
+        options.max_tokens = Some(witness.chars().skip(given).map(char::len_utf8).sum());
+    }
     (prompt, options, witness)
 }
 
 #[test]
 fn constraints_that_can_be_met_are_met() {
-    let cases = std::env::var("INKLOOM_CASES").map_or(20, |cases| cases.parse().unwrap());
-    for (seed, subject) in (0..).zip(&*SUBJECTS) {
+    check_random_cases(&SUBJECTS, 20);
+}
+
+#[test]
+fn constraints_that_can_be_met_are_met_in_bytes() {
+    check_random_cases(&*PRETRAINED, 100);
+}
+
+fn check_random_cases(subjects: &[Subject], cases: usize) {
+    let cases = std::env::var("INKLOOM_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    for (seed, subject) in (0..).zip(subjects) {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         for _ in 0..cases {
             let (prompt, options, witness) = random_case(random, subject);
@@ -267,6 +297,7 @@ fn constraints_that_can_be_met_are_met() {
             assert_eq!(Some(samples.len()), options.n, "{case}");
             for sample in samples {
                 assert_eq!(broken(subject, &prompt, &options, &sample.text), None, "{sample:?}: {case}");
+                assert!(options.max_tokens.is_none_or(|most| sample.tokens <= most), "{sample:?}: {case}");
                 assert!(sample.loss.is_finite() && sample.loss >= 0.0, "{sample:?}: {case}");
             }
         }
@@ -332,7 +363,7 @@ fn samples_depend_on_neither_the_threads_nor_the_other_jobs() {
 
 #[test]
 fn every_model_fills_blanks_and_keeps_the_rest() {
-    for subject in &*SUBJECTS {
+    for subject in SUBJECTS.iter().chain(&*PRETRAINED) {
         for template in ["the ot_er", "_he riv__", "é山_，\n_"] {
             let query = if subject.layout().has_queries() { "near\t" } else { "" };
             let text = format!("{query}{template}");

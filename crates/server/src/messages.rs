@@ -72,11 +72,12 @@ impl<'a> Messages<'a> {
         self.0.last().map_or(0, Message::bytes)
     }
 
-    /// The user's last message, the instructions, and as many of the latest turns as the caps leave room for.
+    /// The user's last message, the instructions, and as many of the latest turns as the caps leave room for. It is
+    /// empty unless that last message is text.
     pub fn conversation(&self) -> ApiResult<Conversation> {
         let Some((query, earlier)) = self.0.split_last().and_then(|(last, earlier)| Some((last.text()?, earlier)))
         else {
-            return Err(no_query());
+            return Ok(Vec::new());
         };
         check_cap("messages", query.chars().count(), caps::LENGTH, "characters")?;
         let mut room = caps::LENGTH - query.chars().count();
@@ -98,8 +99,4 @@ impl<'a> Messages<'a> {
         kept.sort_by_key(|&(index, _)| index);
         Ok(kept.into_iter().map(|(_, turn)| turn).collect())
     }
-}
-
-pub fn no_query() -> ApiError {
-    ApiError::field("messages", "invalid_value", "must hold a message from the user, and the last one must be text")
 }

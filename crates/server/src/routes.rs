@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::answer::{Answer, Dialect, unix_seconds};
 use crate::error::{ApiError, ApiResult};
 use crate::fields::{Fields, check_cap};
-use crate::messages::{Conversation, no_query};
+use crate::messages::Conversation;
 use crate::place::Place;
 use crate::service::{Served, Service};
 use crate::turns::aside;
@@ -136,11 +136,14 @@ async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
 
 async fn chat(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
-    let mut conversation: Conversation = call.fields.take("messages")?.ok_or_else(no_query)?;
+    let conversation: Conversation = call.fields.take("messages")?.unwrap_or_default();
+    let Some((_, message)) = conversation.last().cloned() else {
+        let complaint = "must hold a message from the user, and the last one must be text";
+        return Err(ApiError::field("messages", "invalid_value", complaint));
+    };
     if call.served.model.can_reply() {
         return call.generate(Dialect::Chat, conversation, vec![String::new()]).await;
     }
-    let (_, message) = conversation.pop().ok_or_else(no_query)?;
     call.generate(Dialect::Chat, Vec::new(), vec![message]).await
 }
 

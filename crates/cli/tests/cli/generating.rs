@@ -16,6 +16,18 @@ fn any_prompt_is_kept_as_typed_and_length_counts_after_it() {
 }
 
 #[test]
+fn a_pretrained_model_takes_the_flags_that_count_its_tokens_and_steer_it() {
+    let (folder, model) = (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../inkloom/tests/fixtures/qwen3"));
+    let flags = "--contains 明月 --max-tokens 12 --particles 4 --filter profanity --seed 1 --json";
+    for command in ["generate", "reply"] {
+        let sample = folder.run(&format!("{command} '{model}' Hello {flags}")).last();
+        assert!(sample["text"].as_str().unwrap().contains("明月") && number(&sample["tokens"]) <= 12.0, "{sample}");
+    }
+    folder.run(&format!("generate '{model}' --contains wetback")).fails(1, &["--filter none"]);
+    folder.run(&format!("generate '{model}' --particles 0")).fails(2, &["--particles"]);
+}
+
+#[test]
 fn unknown_characters_are_named_once() {
     let ran = STORY_MODEL.folder().run("generate model 'ΩThe Ωlamp' -n 3 --length 5 --json").succeeds();
     assert_eq!(ran.stderr.matches('Ω').count(), 1);

@@ -146,14 +146,17 @@ impl Constraint {
     /// Token healing: makes the first token repeat `end`, the end of the prompt, unless the rules allow no such token.
     pub fn heal(&mut self, end: &str) -> bool {
         self.healed = end.into();
-        let (mut mask, size) = (Mask::default(), self.card.tokenizer.size());
-        if !end.is_empty()
-            && self.mask(&self.start, size, &mut mask)
-            && mask.lookahead.iter().all(|&worth| worth == FORBIDDEN)
-        {
+        if !end.is_empty() && self.first_choices() == Some(0) {
             self.healed.clear();
         }
         self.healed == end
+    }
+
+    /// The number of tokens that the first mask allows, if there is one.
+    pub fn first_choices(&self) -> Option<usize> {
+        let mut mask = Mask::default();
+        let has_mask = self.mask(&self.start, self.card.tokenizer.size(), &mut mask);
+        has_mask.then(|| mask.lookahead.iter().filter(|&&worth| worth > FORBIDDEN).count())
     }
 
     pub fn prompt(&self) -> &str {

@@ -130,6 +130,11 @@ impl Request {
         each.saturating_mul(self.total()).saturating_add(self.model.cache_bytes(self.tokens_read()))
     }
 
+    /// How many tokens the rules allow a sample to begin with. `None` if there are no rules.
+    pub fn first_choices(&self) -> Option<usize> {
+        self.constraint.first_choices()
+    }
+
     /// Whether its samples answer a query.
     pub fn is_reply(&self) -> bool {
         self.prefix.opening.is_conversation()

@@ -1,7 +1,9 @@
 //! The server as its clients see it, on a loopback port.
 
+mod chats;
 mod front_ends;
 mod guards;
+mod logprobs;
 mod samples;
 
 use std::net::SocketAddr;
@@ -25,6 +27,10 @@ static PROSE: LazyLock<Model> = LazyLock::new(|| train(Layout::Text, &[("", &STO
 static PAIRS: LazyLock<Model> =
     LazyLock::new(|| train(Layout::Pairs, &[("你好", "你也好"), ("再见", "明天见")], Default::default()));
 
+/// A transformer of random weights, with a chat template.
+static PRETRAINED: LazyLock<Model> =
+    LazyLock::new(|| Model::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../inkloom/tests/fixtures/qwen3")).unwrap());
+
 struct Client(SocketAddr);
 
 struct Reply {
@@ -40,9 +46,10 @@ impl Reply {
 }
 
 impl Client {
-    /// Starts a server of `prose` and `pairs`.
+    /// Starts a server of `prose`, `pairs` and `pretrained`.
     fn of(options: ServeOptions) -> Self {
-        let models = vec![("prose".into(), PROSE.clone()), ("pairs".into(), PAIRS.clone())];
+        let models = [("prose", &PROSE), ("pairs", &PAIRS), ("pretrained", &PRETRAINED)];
+        let models = models.map(|(name, model)| (name.into(), Model::clone(model))).into();
         let server = Server::bind(models, &ServeOptions { port: 0, ..options }).unwrap();
         let client = Self(server.address());
         thread::spawn(|| server.run());
