@@ -52,8 +52,8 @@ impl WordFilter {
             return false;
         }
         let word = word.to_lowercase();
-        let is_listed = |form: &str| SLURS.contains(form) || (self == Self::Profanity && is_profane(form));
-        is_listed(&word) || word.strip_suffix('s').is_some_and(is_listed)
+        let is_slur = SLURS.contains(&*word) || word.strip_suffix('s').is_some_and(|singular| SLURS.contains(singular));
+        is_slur || (self == Self::Profanity && is_profane(&word))
     }
 
     /// Whether `written` has a forbidden word that reaches its byte `seen` or later. A word may begin in `prompt`, but
@@ -80,11 +80,11 @@ fn is_profane(word: &str) -> bool {
         censor.with_censor_threshold(kind).with_censor_first_character_threshold(kind);
         let censored = censor.censor();
         // It also finds a listed word within another, which counts only if the rest is a mere ending.
-        censored.starts_with('*') && ["", "ed", "er", "es", "ing", "y"].contains(&censored.trim_start_matches('*'))
+        censored.starts_with('*') && ["", "ed", "er", "es", "ing", "s", "y"].contains(&censored.trim_start_matches('*'))
     };
     word.len() > 2
-        && (coarse(Type::PROFANE) || coarse(Type::SEXUAL & Type::MODERATE_OR_HIGHER))
         && !HARMLESS.split_whitespace().any(|harmless| harmless == word)
+        && (coarse(Type::PROFANE) || coarse(Type::SEXUAL & Type::MODERATE_OR_HIGHER))
 }
 
 #[cfg(not(feature = "profanity"))]
@@ -106,7 +106,7 @@ mod tests {
             assert!(objects(WordFilter::Slurs, text) && !objects(WordFilter::None, text), "{text}");
         }
         let innocent =
-            "a class in Scunthorpe: Japan, Pakistan, spicy raccoons, Jewish, gay, slavery, assassin, cocktail";
+            "a class in Scunthorpe: Japan, Pakistan, spicy raccoons, Jewish, gay, slavery, assassin, cocktail, Niger, pregnant, lesbians, as, hello, butter";
         assert!(!objects(WordFilter::Slurs, innocent) && !objects(WordFilter::Profanity, innocent));
     }
 
