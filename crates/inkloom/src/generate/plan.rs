@@ -48,7 +48,7 @@ pub(super) fn with_defaults(card: &Card, options: &GenerateOptions) -> GenerateO
         (Demand::Text, false) => 64,
     };
     options.particles.get_or_insert(particles);
-    options.filter.get_or_insert(if card.tokenizer.is_byte_level() { WordFilter::Slurs } else { WordFilter::None });
+    options.filter.get_or_insert(if card.base.is_some() { WordFilter::Slurs } else { WordFilter::None });
     options
 }
 
