@@ -80,19 +80,19 @@ fn constrained_items_follow_the_conditional_distribution() {
     }
 }
 
-/// The texts take two or three tokens, and some characters two. The fixture merges none of these, so a trace is exact.
+/// The texts take three or four tokens, of which the first character takes two. The fixture merges none of these, so a trace is exact.
 #[test]
 fn constrained_bytes_follow_the_conditional_distribution() {
     let model = Model::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/llama")).unwrap();
-    let long = ('A'..='D').flat_map(|a| ('A'..='H').flat_map(move |b| ('S'..='Z').map(move |c| format!("{a}{b}{c}"))));
+    let long = ('à'..='ã').flat_map(|a| ('A'..='H').flat_map(move |b| ('S'..='Z').map(move |c| format!("{a}{b}{c}"))));
     let mut by_initial = BTreeMap::new();
-    for text in long.chain(["QX", "QY", "à", "á"].map(String::from)) {
+    for text in long.chain(["ĀX", "ĀY", "āX", "āY"].map(String::from)) {
         let traced = model.trace(&text, None, &F32).unwrap();
         let probability: f64 = traced.iter().map(|token| token.probability.unwrap()).product();
         *by_initial.entry(text.chars().take(1).collect()).or_default() += probability;
     }
     let distance_with = |particles| {
-        let options = GenerateOptions { particles: Some(particles), ..pattern("[A-D][A-H][S-Z]|Q[XY]|[àá]") };
+        let options = GenerateOptions { particles: Some(particles), ..pattern("[à-ã][A-H][S-Z]|[Āā][XY]") };
         let initials: Vec<_> = write(&model, 1.0, options).iter().map(|text| text.chars().take(1).collect()).collect();
         distance(&initials, &by_initial, ".")
     };

@@ -325,6 +325,15 @@ fn a_short_pattern_needs_no_room_for_a_stop_text() {
 }
 
 #[test]
+fn what_a_token_has_after_a_stop_text_does_not_count_toward_the_length() {
+    for subject in SUBJECTS.iter().filter(|subject| subject.name.starts_with("Lstm Word")) {
+        let (stop, min_length) = (vec!["h".into()], Some(6));
+        let options = GenerateOptions { stop, min_length, n: Some(50), seed: Some(1), ..Default::default() };
+        assert!(subject.write("", &options).unwrap().iter().all(|sample| sample.text.chars().count() >= 6));
+    }
+}
+
+#[test]
 fn samples_depend_on_neither_the_threads_nor_the_other_jobs() {
     let plain =
         GenerateOptions { n: Some(5), length: Some(20), seed: Some(7), compute: threads(1), ..Default::default() };

@@ -284,32 +284,30 @@ impl Constraint {
         at.characters == self.length || Some(at.tokens) == self.extent.tokens
     }
 
-    /// Whether a token that the mask allows also keeps the text UTF-8, and passes the filters. The draft is unchanged.
+    /// Whether a token that the mask allows also keeps the text UTF-8 and long enough, and passes the filters. The draft is unchanged.
     pub fn allows(&self, draft: &mut Draft, token: Token) -> bool {
-        if self.filters.is_empty() && self.words == WordFilter::None && !self.card.tokenizer.is_byte_level() {
+        let has_checks = !self.filters.is_empty() || self.words != WordFilter::None || !self.stops.is_empty();
+        if !has_checks && !self.card.tokenizer.is_byte_level() {
             return true;
         }
         let mut text = std::mem::take(&mut draft.text);
         let seen = text.len();
         let is_allowed = self.spell(draft, token, &mut text).is_some_and(|position| {
-            let is_last = token == self.card.tokenizer.end() || self.is_full(position);
-            self.allows_words(&text, seen, is_last) && self.allows_history(draft, &text[seen..])
+            let stop = self.stops.find(&text, seen).map(|(start, _)| start);
+            let kept = &text[..stop.unwrap_or(text.len())];
+            // The mask counts what a token has after a stop text as well.
+            let is_too_short = stop.is_some() && kept.chars().count() < self.guide.as_ref().map_or(0, Guide::least);
+            // A word that a token of several characters ends on counts as closed: the model meant it, and to forbid
+            // only what closes it would force it on into nonsense.
+            let is_last = stop.is_some() || token == self.card.tokenizer.end() || self.is_full(position);
+            let closes_word = is_last || text[seen..].chars().count() > 1;
+            !is_too_short
+                && !self.words.objects(&self.prompt, kept, seen.min(kept.len()), closes_word)
+                && self.allows_history(draft, &text[seen..])
         });
         text.truncate(seen);
         draft.text = text;
         is_allowed
-    }
-
-    /// A word that a token of several characters ends on counts as closed: the model meant it, and to forbid only what
-    /// closes it would force it on into nonsense.
-    fn allows_words(&self, text: &str, seen: usize, is_last: bool) -> bool {
-        if self.words == WordFilter::None {
-            return true;
-        }
-        let stop = self.stops.find(text, seen).map(|(start, _)| start);
-        let is_closed = is_last || stop.is_some() || text[seen..].chars().count() > 1;
-        let kept = &text[..stop.unwrap_or(text.len())];
-        !self.words.objects(&self.prompt, kept, seen.min(kept.len()), is_closed)
     }
 
     fn allows_history(&self, draft: &mut Draft, text: &str) -> bool {

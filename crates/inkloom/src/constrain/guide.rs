@@ -13,6 +13,9 @@ use crate::tokens::{Partial, Tokenizer};
 use crate::{Error, GenerateOptions, Result, limits, message};
 
 const MOST_LISTED: usize = 100_000;
+/// A transformer's few particles would seldom come upon a place for a required word, and leave it to the very end. So
+/// they try it this many nats more readily, and their weights choose among the places.
+const EAGERNESS: f64 = 4.0;
 pub(super) const FORBIDDEN: f32 = f32::NEG_INFINITY;
 
 /// Where a sample stands.
@@ -79,7 +82,9 @@ impl Guide {
                 message!("no text of {least} to {most} characters meets the constraints; ", [advice])
             }));
         }
-        let trie = Trie::new(card, &alphabet, &shares);
+        let requires_text = !options.contains.is_empty() || options.ends_with.is_some();
+        let eagerness = if requires_text && card.architecture.transformer().is_some() { EAGERNESS } else { 0.0 };
+        let trie = Trie::new(card, &alphabet, &shares, eagerness);
         let cap = extent.tokens.map(|most| TokenCap::new(most, card, &alphabet, &dfa, &trie));
         if let Some(cap) = &cap {
             let longest = card.tokenizer.pieces().map(|(_, bytes)| bytes.len()).max().unwrap_or(1);
@@ -100,6 +105,11 @@ impl Guide {
 
     pub fn length(&self) -> usize {
         self.bounds.most
+    }
+
+    /// The fewest characters after the prompt.
+    pub fn least(&self) -> usize {
+        self.bounds.least
     }
 
     /// The number of samples that meet the rules, if it is below `wanted`.

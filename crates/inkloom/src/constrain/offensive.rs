@@ -48,7 +48,7 @@ impl WordFilter {
     }
 
     fn forbids(self, word: &str) -> bool {
-        if self == Self::None || word.chars().count() > LONGEST {
+        if word.chars().count() > LONGEST {
             return false;
         }
         let word = word.to_lowercase();
@@ -59,6 +59,9 @@ impl WordFilter {
     /// Whether `written` has a forbidden word that reaches its byte `seen` or later. A word may begin in `prompt`, but
     /// one that is wholly there is the user's own. The word at the very end counts only if it `is_closed`.
     pub(super) fn objects(self, prompt: &str, written: &str, seen: usize, is_closed: bool) -> bool {
+        if self == Self::None {
+            return false;
+        }
         let start = seen - last_word(&written[..seen]).len();
         let end = if is_closed { written.len() } else { written.trim_end_matches(is_letter).len().max(start) };
         let mut words = written[start..end].split(|character| !is_letter(character));
@@ -105,8 +108,7 @@ mod tests {
         for text in ["a Wetback came", "WETBACKS", "the wetback's", "月wetback月", "(wetback)"] {
             assert!(objects(WordFilter::Slurs, text) && !objects(WordFilter::None, text), "{text}");
         }
-        let innocent =
-            "a class in Scunthorpe: Japan, Pakistan, spicy raccoons, Jewish, gay, slavery, assassin, cocktail, Niger, pregnant, lesbians, as, hello, butter";
+        let innocent = "a class in Scunthorpe: Japan, Pakistan, spicy raccoons, Jewish, gay, slavery, assassin, cocktail, Niger, pregnant, lesbians, as, hello, butter";
         assert!(!objects(WordFilter::Slurs, innocent) && !objects(WordFilter::Profanity, innocent));
     }
 

@@ -61,8 +61,8 @@ pub(super) struct Trie {
 }
 
 impl Trie {
-    /// `shares` has the share of every character that is in a token.
-    pub fn new(card: &Card, alphabet: &Alphabet, shares: &BTreeMap<char, f64>) -> Self {
+    /// `shares` has the share of every character that is in a token. `eagerness` is taken off each surplus.
+    pub fn new(card: &Card, alphabet: &Alphabet, shares: &BTreeMap<char, f64>, eagerness: f64) -> Self {
         let size = card.tokenizer.size();
         let mut trie =
             Self { levels: Vec::new(), nodes: vec![ROOT; size], surplus: vec![0.0; size], unfinished: Vec::new() };
@@ -92,7 +92,7 @@ impl Trie {
             } else if depth > 1 {
                 let by_chance: f64 = text.chars().map(|character| log_shares[&character]).sum();
                 let surplus = (card.text.counts[token as usize] as f64 / characters).ln() - by_chance;
-                trie.surplus[token as usize] = surplus.max(0.0) as f32;
+                trie.surplus[token as usize] = (surplus - eagerness).max(0.0) as f32;
             }
         }
 
