@@ -5,6 +5,10 @@
 #   cargo fuzz run -s none model -- -max_total_time=300 -rss_limit_mb=256
 #   cargo fuzz run -s none checkpoint -- -max_total_time=300 -rss_limit_mb=256
 #
+# The readers' targets (plain_text, records and markup) need no seeds, only their words:
+#
+#   cargo fuzz run -s none records -- -max_total_time=300 -dict=fuzz/readers.dict
+#
 # Without a sanitizer, memory that is reserved but never touched shows only under a cap such as `ulimit -v 400000`.
 set -eu
 inkloom=$1

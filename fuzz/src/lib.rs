@@ -1,5 +1,29 @@
 //! What the fuzz targets share.
 
+use inkloom::{Corpus, Layout, ReadOptions};
+
+/// Reads the bytes as a file of that name, with options that `choice` picks, and checks the items if there are any.
+pub fn read_as(name: &str, bytes: &[u8], choice: u8) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, bytes).unwrap();
+    let mut options = ReadOptions::default();
+    match choice % 8 {
+        0 => options.layout = Some(Layout::Lines),
+        1 => options.layout = Some(Layout::Chat),
+        2 => options.speaker = Some("a".into()),
+        3 => (options.column, options.label_column) = (Some("a.text".into()), Some("b".into())),
+        _ => {}
+    }
+    let Ok(corpus) = Corpus::read(&[path], &options) else { return };
+    for (index, item) in corpus.items().enumerate() {
+        assert!(!item.text.is_empty());
+        assert_eq!(item.query.is_empty(), !corpus.layout().has_queries());
+        assert_eq!(item.label.is_none(), corpus.labels().is_empty());
+        assert!(corpus.earlier_turns(index).all(|turn| !turn.text.is_empty()));
+    }
+}
+
 /// Gives `load` the bytes as they are, and again with the header's stated length mended. Without that, nearly every
 /// edit that lengthens or shortens the header would be refused before it is looked at.
 pub fn load_raw_and_mended<T>(bytes: &[u8], load: impl Fn(&[u8]) -> inkloom::Result<T>) {

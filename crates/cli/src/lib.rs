@@ -14,7 +14,7 @@ use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 use inkloom::Message;
 
-use commands::{completions, export, fill, generate, info, next, score, serve, train};
+use commands::{completions, export, fill, generate, info, next, read, score, serve, train};
 use terminal::note;
 
 const FAILURE: u8 = 1;
@@ -36,6 +36,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Train(train::Args),
+    Read(read::Args),
     Generate(generate::Args),
     Reply(generate::ReplyArgs),
     Fill(fill::Args),
@@ -72,6 +73,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     interrupt::install();
     let outcome = match command {
         Command::Train(args) => ranks::with_process_group(|group| args.run(group)),
+        Command::Read(args) => args.run(),
         Command::Generate(args) => args.run(),
         Command::Reply(args) => args.run(),
         Command::Fill(args) => args.run(),

@@ -5,6 +5,7 @@ mod interrupt;
 mod keywords;
 mod loading;
 mod model;
+mod reading;
 mod sample;
 mod source;
 mod training;
@@ -17,7 +18,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{model::Model, training::Training, writing::Writing};
+    use crate::{model::Model, reading::read, training::Training, writing::Writing};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -43,7 +43,9 @@ impl Source {
             Self::Files(files) => Corpus::read(files, reading),
             Self::Text(text) => Corpus::from_text(text, reading),
             Self::Items(_) if *reading != (ReadOptions { layout: reading.layout, ..Default::default() }) => {
-                Err(Error::Usage("an encoding, a header and columns belong to files, not to items in memory".into()))
+                Err(Error::Usage(
+                    "an encoding, a header, columns and a speaker belong to files, not to items in memory".into(),
+                ))
             }
             Self::Items(items) => Corpus::from_items(
                 reading.layout.unwrap_or(Layout::Lines),

@@ -6,6 +6,7 @@ pub mod fill;
 pub mod generate;
 pub mod info;
 pub mod next;
+pub mod read;
 pub mod score;
 pub mod serve;
 pub mod train;

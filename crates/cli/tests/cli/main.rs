@@ -10,6 +10,7 @@ mod model_files;
 mod outputs;
 #[cfg(all(unix, feature = "mpi"))]
 mod ranks;
+mod reading;
 mod samples;
 mod sharing;
 mod steering;

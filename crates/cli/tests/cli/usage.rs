@@ -6,7 +6,7 @@ use crate::support::{Folder, Ran};
 #[test]
 fn help_goes_to_standard_output_only_when_asked_for() {
     let folder = Folder::new();
-    for command in ["train", "generate", "reply", "fill", "next", "score", "info"] {
+    for command in ["train", "read", "generate", "reply", "fill", "next", "score", "info"] {
         assert!(folder.run(&format!("{command} --help")).output().contains(&format!("  inkloom {command} ")));
     }
     assert_eq!(folder.run("--version").lines(), [concat!("inkloom ", env!("CARGO_PKG_VERSION"))]);

@@ -12,23 +12,37 @@ use super::normalize::normalize;
 use super::notes::Notes;
 use super::options::Layout;
 use super::refusal::refusal;
+use super::turns::StoredTurn;
 use crate::Result;
 
 impl Corpus {
     /// Takes `(query, text, label)` triples. Queries are ignored unless the layout has them.
+    ///
+    /// In a chat, an item whose query is the text of the item before continues that conversation.
     pub fn from_items<'a>(
         layout: Layout,
         items: impl IntoIterator<Item = (&'a str, &'a str, Option<&'a str>)>,
     ) -> Result<Self> {
         const NAME: &str = "the items";
         let mut builder = Builder::default();
+        let mut first_turn = 0;
         for (query, text, label) in items {
             let text = normalize(text);
             let text = if layout == Layout::Text { trim_document(&text) } else { text.trim() };
             let query = layout.has_queries().then(|| normalize(query.trim()));
             let label = label.map(|label| normalize(label.trim()));
-            if !builder.add_item(NAME, query.as_deref(), text, label.as_deref())? {
+            let (query, label) = (query.as_deref(), label.as_deref());
+            if [query, Some(text), label].contains(&Some("")) {
                 builder.notes.count("skipped # item(s) with an empty part", 1);
+            } else if let (Layout::Chat, Some(query)) = (layout, query) {
+                let Items { turns, buffer, .. } = &builder.items;
+                if turns.last().is_none_or(|last| last.text.of(buffer) != query) {
+                    first_turn = turns.len();
+                    builder.add_alternating_turn(NAME, first_turn, query, None)?;
+                }
+                builder.add_alternating_turn(NAME, first_turn, text, label)?;
+            } else {
+                builder.add_item(NAME, query, text, label)?;
             }
         }
         builder.into_corpus(NAME, layout)
@@ -78,8 +92,38 @@ impl Builder {
         Ok(true)
     }
 
-    /// Labels the item that was added last.
-    pub fn add_label(&mut self, label: Option<&str>) {
+    /// Adds to the conversation of two that starts at turn `first`, and learns any turn but that one.
+    ///
+    /// Adds nothing, and returns false, if a part is empty.
+    pub fn add_alternating_turn(&mut self, name: &str, first: usize, text: &str, label: Option<&str>) -> Result<bool> {
+        if text.is_empty() || label == Some("") {
+            return Ok(false);
+        }
+        let (text, index) = (self.store(name, text)?, self.items.turns.len() - first);
+        self.items.turns.push(StoredTurn::alternating(index, text));
+        if index > 0 {
+            self.learn_turn(label);
+        }
+        Ok(true)
+    }
+
+    /// Makes an item of the last turn.
+    pub fn learn_turn(&mut self, label: Option<&str>) {
+        self.items.replies.push(self.items.turns.len() as u32 - 1);
+        self.add_label(label);
+    }
+
+    /// Adds a line to the last turn, which must be the last text that was stored.
+    #[cfg(feature = "readers")]
+    pub fn extend_turn(&mut self, name: &str, line: &str) -> Result<()> {
+        self.store(name, "\n")?;
+        let line = self.store(name, line)?;
+        let turn = self.items.turns.last_mut().expect("there is a turn to extend");
+        turn.text = turn.text.through(line);
+        Ok(())
+    }
+
+    fn add_label(&mut self, label: Option<&str>) {
         self.items.labels.extend(label.map(|label| self.labels.number(label)));
     }
 

@@ -14,6 +14,12 @@ impl Extent {
         Self { start: range.start as u32, end: range.end as u32 }
     }
 
+    /// From the start of this to the end of `last`.
+    #[cfg(feature = "readers")]
+    pub fn through(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
+
     pub fn of(self, buffer: &str) -> &str {
         &buffer[self.start as usize..self.end as usize]
     }

@@ -16,7 +16,7 @@ pub enum Layout {
     Lines,
     /// A query, a tab and its answer on each line
     Pairs,
-    /// Each line answers the one before
+    /// A conversation: each turn, or line, answers the one before
     Chat,
 }
 
@@ -50,7 +50,7 @@ pub struct ReadOptions {
     /// The input's encoding, such as gbk, big5, shift_jis or latin1 [default: utf-8]
     #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
     pub encoding: Option<String>,
-    /// The table column that holds the text: a name, or a number from 1
+    /// The table column that holds the text: a name, a dotted path such as author.name, or a number from 1
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub column: Option<String>,
     /// The table column that holds the queries that the text answers
@@ -59,6 +59,9 @@ pub struct ReadOptions {
     /// The table column that holds each item's label, such as its author or style
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub label_column: Option<String>,
+    /// Learn only this person's turns of a conversation [default: everyone, each as a label]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub speaker: Option<String>,
     /// Whether the first row holds column names [default: chosen from the data]
     #[cfg_attr(feature = "clap", arg(long, value_name = "true|false"))]
     pub header: Option<bool>,

@@ -30,7 +30,6 @@ pub(super) struct StoredTurn {
     pub opens_conversation: bool,
 }
 
-#[cfg(feature = "readers")]
 impl StoredTurn {
     /// Turn `index` of a conversation in which two people take turns.
     pub fn alternating(index: usize, text: Extent) -> Self {

@@ -5,12 +5,14 @@ Begin with `train` or `load`, which give a `Model`.
 
 from ._model import Model, load
 from ._native import VERSION as __version__
-from ._results import CurvePoint, Distribution, ItemScore, NextToken, Progress, Sample, Score
+from ._reading import read
+from ._results import CurvePoint, Distribution, Item, ItemScore, NextToken, Progress, Sample, Score
 from ._training import train
 
 __all__ = [
     "CurvePoint",
     "Distribution",
+    "Item",
     "ItemScore",
     "Model",
     "NextToken",
@@ -19,5 +21,6 @@ __all__ = [
     "Score",
     "__version__",
     "load",
+    "read",
     "train",
 ]

@@ -6,7 +6,7 @@ from typing_extensions import Self
 
 from ._options import StrPath
 
-__all__ = ["VERSION", "Model", "Training", "Writing", "run_command"]
+__all__ = ["VERSION", "Model", "Training", "Writing", "read", "run_command"]
 
 _Fields: TypeAlias = Mapping[str, object]
 _SampleFields: TypeAlias = tuple[
@@ -15,6 +15,7 @@ _SampleFields: TypeAlias = tuple[
 
 VERSION: Final[str]
 
+def read(source: _Fields, keywords: _Fields) -> list[tuple[str, str | None, str | None]]: ...
 def run_command(arguments: list[str]) -> int: ...
 
 @final

@@ -33,6 +33,7 @@ class ReadOptions(TypedDict, total=False):
     column: str | int | None
     query_column: str | int | None
     label_column: str | int | None
+    speaker: str | None
     header: bool | None
 
 

@@ -49,6 +49,16 @@ class ItemScore(Score):
 
 
 @dataclass(slots=True)
+class Item:
+    """One document, line or answer that training would learn."""
+
+    text: str
+    query: str | None
+    """The question, or the turn before."""
+    label: str | None
+
+
+@dataclass(slots=True)
 class NextToken:
     """A token that may come next, or None for the end."""
 

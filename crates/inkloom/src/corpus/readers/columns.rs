@@ -3,19 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::header::{ANSWER_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
+use super::cells::{are_ids_or_dates, is_numeric};
+use super::header::{ANSWER_NAMES, BODY_NAMES, BOOKKEEPING_NAMES, Header, QUERY_NAMES, canonical};
 use super::layout;
-use super::table::{Table, is_numeric};
+use super::table::Table;
 use crate::corpus::options::{Layout, ReadOptions};
 use crate::corpus::refusal::refusal;
 use crate::{Error, Message, Result, message};
 
 const LISTED_COLUMNS: usize = 30;
+const TITLE_NAMES: &[&str] = &["title", "heading", "name", "section", "标题"];
+const CHAPTER_NAMES: &[&str] = &["chapter", "chapter_title", "章节"];
 
 pub struct Columns {
     pub layout: Layout,
     pub text: usize,
     pub query: Option<usize>,
+    /// What an instruction is about, which follows it in the query.
+    pub input: Option<usize>,
     pub label: Option<usize>,
     /// The other columns of text.
     left_out: Vec<usize>,
@@ -25,6 +30,8 @@ pub struct Columns {
 pub struct Survey<'a> {
     name: &'a str,
     header: &'a Header,
+    /// Whether the names are dotted paths.
+    has_paths: bool,
     samples: BTreeMap<usize, Vec<&'a str>>,
 }
 
@@ -35,7 +42,7 @@ impl<'a> Survey<'a> {
         for (column, cell) in sound_rows.flat_map(|row| row.cells()) {
             samples.entry(column).or_default().push(cell);
         }
-        Self { name, header, samples }
+        Self { name, header, has_paths: table.names.is_some(), samples }
     }
 
     pub fn choose(&self, options: &ReadOptions) -> Result<Columns> {
@@ -45,22 +52,27 @@ impl<'a> Survey<'a> {
         if text.is_some() && (text == query || text == label) {
             return Err(Error::Usage(message!(column, " must differ from ", query_column, " and ", label_column)));
         }
-        let free: Vec<usize> = (self.samples.keys().copied())
+        let of_text: Vec<usize> = (self.samples.keys().copied())
             .filter(|&column| ![text, query, label].contains(&Some(column)) && self.is_text(column))
             .collect();
-        // Of `instruction` and an optional `input`, the fuller is the query.
+        let must_pair = options.layout == Some(Layout::Pairs);
+        let needed = if must_pair && text.or(query).is_none() { 2 } else { 1 };
+        let of_text = self.without_ids_and_dates(of_text, needed);
+        let free = self.outermost(&of_text);
         let named = |names: &[&str]| {
             let matching = free.iter().copied().filter(|&column| self.is_named(column, names));
             matching.min_by_key(|column| Reverse(self.samples[column].len()))
         };
         let sole_or_named = |names| if let [sole] = free[..] { Some(sole) } else { named(names) };
-        let must_pair = options.layout == Some(Layout::Pairs);
+        let chapters = self.chapters(&free).filter(|_| !must_pair && text.or(query).is_none());
+        let instruction = named(&["instruction"]).filter(|_| query.is_none());
 
         let chosen = match (query, text) {
             (Some(_), _) => text.or_else(|| sole_or_named(ANSWER_NAMES)).map(|text| (query, text)),
             (None, Some(text)) if must_pair => sole_or_named(QUERY_NAMES).map(|query| (Some(query), text)),
             (None, Some(text)) => Some((None, text)),
-            (None, None) => match (&free[..], named(QUERY_NAMES), named(ANSWER_NAMES)) {
+            (None, None) if chapters.is_some() => chapters.map(|text| (None, text)),
+            (None, None) => match (&free[..], instruction.or_else(|| named(QUERY_NAMES)), named(ANSWER_NAMES)) {
                 (&[sole], ..) if !must_pair => Some((None, sole)),
                 _ if !must_pair && options.layout.is_some() => None,
                 (_, Some(query), Some(answer)) => Some((Some(query), answer)),
@@ -69,9 +81,51 @@ impl<'a> Survey<'a> {
             },
         };
         let (query, text) = chosen.ok_or_else(|| self.unclear(&free, must_pair))?;
-        let detected = || if query.is_some() { Layout::Pairs } else { layout::of_cells(&self.samples[&text]) };
-        let left_out = free.iter().copied().filter(|&column| column != text && Some(column) != query).collect();
-        Ok(Columns { layout: options.layout.unwrap_or_else(detected), text, query, label, left_out })
+        let input = named(&["input", "context"]).filter(|_| query.is_some() && query == instruction);
+        let detected = || match (query, chapters) {
+            (Some(_), _) => Layout::Pairs,
+            (None, Some(_)) => Layout::Text,
+            (None, None) => layout::of_cells(&self.samples[&text]),
+        };
+        let left_out =
+            of_text.into_iter().filter(|&column| ![Some(text), query, input].contains(&Some(column))).collect();
+        Ok(Columns { layout: options.layout.unwrap_or_else(detected), text, query, input, label, left_out })
+    }
+
+    /// Leaves at least `needed` columns, and any whose name gives it a part in a pair.
+    fn without_ids_and_dates(&self, columns: Vec<usize>, needed: usize) -> Vec<usize> {
+        let is_kept = |&column: &usize| {
+            self.is_named(column, QUERY_NAMES)
+                || self.is_named(column, ANSWER_NAMES)
+                || !are_ids_or_dates(&self.samples[&column])
+        };
+        let kept: Vec<usize> = columns.iter().copied().filter(is_kept).collect();
+        if kept.len() >= needed { kept } else { columns }
+    }
+
+    /// Nested fields describe a record, unless they hold nearly all its text and no outer field is named as text.
+    fn outermost(&self, columns: &[usize]) -> Vec<usize> {
+        let depth = |column| {
+            self.header.names.get(&column).filter(|_| self.has_paths).map_or(0, |name| name.matches('.').count())
+        };
+        let least = columns.iter().map(|&column| depth(column)).min();
+        let (outer, nested): (Vec<usize>, Vec<usize>) =
+            columns.iter().partition(|&&column| Some(depth(column)) == least);
+        let bytes = |columns: &[usize]| {
+            columns.iter().flat_map(|column| &self.samples[column]).map(|cell| cell.len()).sum::<usize>()
+        };
+        let has_body =
+            outer.iter().any(|&column| self.is_named(column, BODY_NAMES) || self.is_named(column, ANSWER_NAMES));
+        if has_body || bytes(&outer) * 4 >= bytes(&nested) { outer } else { columns.to_vec() }
+    }
+
+    /// The column of text, in a table of chapters and their titles.
+    fn chapters(&self, columns: &[usize]) -> Option<usize> {
+        let &[left, right] = columns else { return None };
+        let (title, body) = if self.is_named(left, BODY_NAMES) { (right, left) } else { (left, right) };
+        let is_prose = self.is_named(body, &["paragraphs"]) || layout::of_cells(&self.samples[&body]) == Layout::Text;
+        let is_title = self.is_named(title, CHAPTER_NAMES) || self.is_named(title, TITLE_NAMES) && is_prose;
+        (is_title && self.is_named(body, BODY_NAMES)).then_some(body)
     }
 
     /// The choice, with the flags that change it. There is none to make in a table of one column.
@@ -85,15 +139,17 @@ impl<'a> Survey<'a> {
             Some(message!("{role} from column ", (self.title(column?)), " (", [Message::option(option)], ")"))
         };
         let parts = Message::join(roles.into_iter().filter_map(describe), ", ");
+        let input =
+            columns.input.map_or(String::new(), |input| format!("; added column {} to each query", self.title(input)));
         let left_out = match &columns.left_out[..] {
             [] => String::new(),
             others => format!("; left out the text in {}", self.titles(others)),
         };
-        (self.samples.len() > 1).then(|| message!("took ", [parts], "{left_out}"))
+        (self.samples.len() > 1).then(|| message!("took ", [parts], "{input}{left_out}"))
     }
 
     fn resolve(&self, flag: &str) -> Result<usize> {
-        let by_name = self.samples.keys().copied().find(|&column| self.is_named(column, &[&canonical(flag)]));
+        let by_name = self.header.column(&canonical(flag));
         let by_number =
             || flag.trim().parse::<usize>().ok()?.checked_sub(1).filter(|column| self.samples.contains_key(column));
         by_name.or_else(by_number).ok_or_else(|| {
@@ -105,7 +161,10 @@ impl<'a> Survey<'a> {
     }
 
     fn is_named(&self, column: usize, names: &[&str]) -> bool {
-        self.header.names.get(&column).is_some_and(|name| names.contains(&canonical(name).as_str()))
+        self.header.names.get(&column).is_some_and(|name| {
+            let key = name.rsplit_once('.').filter(|_| self.has_paths).map_or(name.as_str(), |(_, key)| key);
+            names.contains(&canonical(key).as_str())
+        })
     }
 
     fn is_text(&self, column: usize) -> bool {

@@ -11,6 +11,7 @@ use crate::{Result, message};
 
 pub const USUAL_ENCODINGS: &str = "gbk, big5, shift_jis, euc-kr, latin1, windows-1251 or utf-16le";
 
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 const STILL_UTF8: &str = "the bytes were checked to be UTF-8";
 
 /// Damaged bytes are an error unless the encoding was `declared`. A byte order mark overrules it.
@@ -43,9 +44,11 @@ pub fn decode(
 }
 
 /// As [`normalize`], but a few lines at a time within the same buffer, so that a large text is never held twice.
+///
+/// It also drops the byte order marks that joining files leaves in a text.
 pub fn normalize_in_place(text: String) -> String {
     const PIECE_BYTES: usize = 1 << 16;
-    if !text.contains('\r') && is_surely_nfc(&text) {
+    if !text.contains('\r') && !text.contains(BYTE_ORDER_MARK) && is_surely_nfc(&text) {
         return text;
     }
     let mut bytes = text.into_bytes();
@@ -54,7 +57,8 @@ pub fn normalize_in_place(text: String) -> String {
     while read < bytes.len() {
         let line_end = bytes[read..].iter().skip(PIECE_BYTES).position(|&byte| byte == b'\n');
         let end = line_end.map_or(bytes.len(), |offset| read + PIECE_BYTES + offset + 1);
-        pending.extend(normalize(str::from_utf8(&bytes[read..end]).expect(STILL_UTF8)).as_bytes());
+        let piece = str::from_utf8(&bytes[read..end]).expect(STILL_UTF8).replace(BYTE_ORDER_MARK, "");
+        pending.extend(normalize(&piece).as_bytes());
         read = end;
         // NFC can lengthen text, which then waits until there is room.
         if written + pending.len() <= read {

@@ -31,8 +31,13 @@ pub fn read(name: &str, text: &str, promises_tabs: bool, options: &ReadOptions) 
     let mut table = Table::default();
     let (mut reader, mut record) = (reader(&text, separator, stray_quote.is_none()), StringRecord::new());
     while reader.read_record(&mut record).map_err(|error| refusal(name, error.to_string()))? {
+        // The parser passes over blank lines, and gives the position before them.
+        let start = record.position().expect("a record that was read has a position");
+        let blank_lines = text.as_bytes()[start.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
+        let line = (start.line() as usize + blank_lines) as u32;
+        table.empty_rows += blank_lines;
         record.iter().enumerate().try_for_each(|(column, cell)| table.push_cell(name, column, cell))?;
-        table.end_written_row(Written { cells: record.len() as u16, is_spaced: is_spaced(&record) });
+        table.end_written_row(Written { cells: record.len() as u16, is_spaced: is_spaced(&record), line });
     }
     Ok(table)
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::table::{Row, Table, Written, commonest, is_numeric};
+use super::cells::is_numeric;
+use super::table::{Row, Table, Written, commonest};
 use crate::corpus::normalize::normalize;
 use crate::corpus::options::ReadOptions;
 
@@ -13,10 +14,8 @@ pub const ANSWER_NAMES: &[&str] =
 /// Columns that describe a row and are not worth learning.
 pub const BOOKKEEPING_NAMES: &[&str] =
     &["id", "uuid", "index", "url", "link", "date", "time", "timestamp", "编号", "序号"];
+pub const BODY_NAMES: &[&str] = &["text", "content", "body", "paragraphs", "内容", "文本", "正文"];
 const OTHER_NAMES: &[&str] = &[
-    "text",
-    "content",
-    "body",
     "name",
     "title",
     "author",
@@ -41,9 +40,6 @@ const OTHER_NAMES: &[&str] = &[
     "city",
     "country",
     "place",
-    "内容",
-    "文本",
-    "正文",
     "标题",
     "作者",
     "名称",
@@ -72,7 +68,7 @@ pub fn canonical(name: &str) -> String {
 
 pub fn is_usual_name(cell: &str) -> bool {
     // A lone `q` or `a` tells which column is which, but is too likely as data to show a header.
-    let lists = [QUERY_NAMES, ANSWER_NAMES, BOOKKEEPING_NAMES, OTHER_NAMES];
+    let lists = [QUERY_NAMES, ANSWER_NAMES, BOOKKEEPING_NAMES, BODY_NAMES, OTHER_NAMES];
     (2..LONGEST_NAME_CHARS).contains(&cell.len()) && lists.concat().contains(&canonical(cell).as_str())
 }
 
@@ -105,6 +101,17 @@ impl Header {
         }
     }
 
+    /// The column with this canonical name.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.names.iter().find(|(_, known)| canonical(known) == name).map(|(&column, _)| column)
+    }
+
+    /// The line of a row that was written with fewer cells than the table has.
+    pub fn line_if_short(&self, row: Row) -> Option<u32> {
+        let (sound, written) = self.sound.zip(row.written)?;
+        (written.cells < sound.cells).then_some(written.line)
+    }
+
     /// Whether a stray separator has pushed some of the row beyond the last column.
     pub fn is_split(&self, row: Row) -> bool {
         self.sound.zip(row.written).is_some_and(|(sound, written)| {
@@ -120,7 +127,7 @@ fn usual_row(table: &Table) -> Option<Written> {
     let rows = || table.sample_from(0).filter_map(|row| row.written);
     let of_all = commonest(rows().map(|row| row.cells.into()))?;
     let of_unspaced = commonest(rows().filter(|row| !row.is_spaced && row.cells > 1).map(|row| row.cells.into()));
-    Some(Written { cells: of_unspaced.unwrap_or(of_all).min(of_all) as u16, is_spaced: of_unspaced.is_none() })
+    Some(Written { cells: of_unspaced.unwrap_or(of_all).min(of_all) as u16, is_spaced: of_unspaced.is_none(), line: 0 })
 }
 
 /// The index of the header's row.

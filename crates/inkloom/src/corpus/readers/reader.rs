@@ -14,12 +14,18 @@ pub fn header_note() -> Message {
     message!("took the first row for column names (", header, " false reads it as data)")
 }
 
+pub struct Document {
+    pub text: Extent,
+    /// The layout that its format implies, if any.
+    pub layout: Option<Layout>,
+}
+
 pub struct Reader<'a> {
     pub options: &'a ReadOptions,
     pub encoding: Option<&'static Encoding>,
     pub layout: Option<Layout>,
     /// Plain texts, which wait until all of them can have a say in the layout.
-    pub documents: Vec<Extent>,
+    pub documents: Vec<Document>,
     pub builder: Builder,
 }
 
@@ -28,6 +34,11 @@ impl<'a> Reader<'a> {
         options.validate()?;
         let encoding = options.declared_encoding()?;
         Ok(Self { options, encoding, layout: options.layout, documents: Vec::new(), builder: Builder::default() })
+    }
+
+    /// Whether a text file may turn out to be JSON, subtitles or a chat. Asking for text reads it as it stands.
+    pub fn looks_at_content(&self) -> bool {
+        self.options.layout != Some(Layout::Text)
     }
 
     pub fn agree_on(&mut self, name: &str, layout: Layout) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The rows of a CSV, JSON or xlsx file.
 
+use std::ops::Range;
+
 use crate::Result;
 use crate::corpus::extent::Extent;
 use crate::corpus::limits;
@@ -15,6 +17,8 @@ pub struct Table {
     buffer: String,
     cells: Vec<(u32, Extent)>,
     row_ends: Vec<u32>,
+    /// The rows after which a list of JSON records ends.
+    list_ends: Vec<u32>,
     /// One for each row of a delimited file, and otherwise empty.
     written: Vec<Written>,
 }
@@ -26,6 +30,8 @@ pub struct Written {
     pub cells: u16,
     /// Whether a space follows a separator, as it does in a sentence.
     pub is_spaced: bool,
+    /// Where it starts, from 1.
+    pub line: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +73,16 @@ impl Table {
         self.written.resize(self.len(), written);
     }
 
+    pub fn end_list(&mut self) {
+        self.list_ends.push(self.len() as u32);
+    }
+
+    /// The rows of each list that has any. Other tables are one list.
+    pub fn lists_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> {
+        let ends = self.list_ends.iter().map(|&end| end as usize).chain([self.len()]);
+        ends.scan(first, |start, end| Some(std::mem::replace(start, end)..end)).filter(|list| !list.is_empty())
+    }
+
     pub fn len(&self) -> usize {
         self.row_ends.len()
     }
@@ -103,11 +119,6 @@ impl<'a> Row<'a> {
     pub fn width(self) -> usize {
         self.cells.iter().map(|&(column, _)| column as usize + 1).max().unwrap_or(0)
     }
-}
-
-/// Numbers, dates, prices and the like.
-pub fn is_numeric(cell: &str) -> bool {
-    cell.contains(char::is_numeric) && (!cell.contains(char::is_alphabetic) || cell.parse::<f64>().is_ok())
 }
 
 /// The commonest value, and the largest of those that tie.

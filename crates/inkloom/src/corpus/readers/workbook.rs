@@ -1,10 +1,9 @@
 //! Excel workbooks.
 
 use std::fmt::Display;
-use std::io::{self, Cursor, Read};
+use std::io::Cursor;
 
-use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Xlsx};
-use zip::ZipArchive;
+use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::table::Table;
 use crate::corpus::limits;
@@ -12,9 +11,11 @@ use crate::corpus::notes::Notes;
 use crate::corpus::refusal::refusal;
 use crate::{Error, Result};
 
+/// Excel's calendar ends with the year 9999.
+const LAST_DAY: f64 = 2_958_466.0;
+
 /// Reads the first visible sheet with over half as many rows as the longest, which passes over a cover sheet.
 pub fn read(name: &str, bytes: &[u8], notes: &mut Notes) -> Result<Table> {
-    limits::STREAM.check(name, unpacked_size(bytes).map_err(|error| damaged(name, error))?)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(|error| damaged(name, error))?;
     let sheets: Vec<String> = (workbook.sheets_metadata().iter())
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
@@ -45,6 +46,7 @@ fn read_sheet(name: &str, workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, text_
         }
         let text = match cell.get_value() {
             DataRef::Error(_) => continue,
+            DataRef::DateTime(value) => date_or_time(value),
             value => Data::from(value.clone()).to_string(),
         };
         // Many cells can share one stored string.
@@ -56,12 +58,24 @@ fn read_sheet(name: &str, workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, text_
     Ok(table)
 }
 
-/// Unpacks and counts until the limit is passed, since the sizes that an archive states can be wrong.
-fn unpacked_size(bytes: &[u8]) -> io::Result<u64> {
-    let mut archive = ZipArchive::new(Cursor::new(bytes))?;
-    (0..archive.len()).try_fold(0, |total, index| {
-        Ok(total + io::copy(&mut archive.by_index(index)?.take(limits::STREAM.bytes + 1 - total), &mut io::sink())?)
-    })
+/// Writes a date or a time as ISO 8601 does, since a cell holds it as a number of days.
+fn date_or_time(value: &ExcelDateTime) -> String {
+    let clock = |seconds: u64| match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (hours, minutes, 0) => format!("{hours:02}:{minutes:02}"),
+        (hours, minutes, seconds) => format!("{hours:02}:{minutes:02}:{seconds:02}"),
+    };
+    let days = value.as_f64();
+    if !(0.0..LAST_DAY).contains(&days) {
+        return days.to_string();
+    }
+    if value.is_duration() || days < 1.0 {
+        return clock((days * 86_400.0).round() as u64);
+    }
+    let (year, month, day, hours, minutes, seconds, _) = value.to_ymd_hms_milli();
+    match u64::from(hours) * 3600 + u64::from(minutes) * 60 + u64::from(seconds) {
+        0 => format!("{year}-{month:02}-{day:02}"),
+        seconds => format!("{year}-{month:02}-{day:02} {}", clock(seconds)),
+    }
 }
 
 fn damaged(name: &str, error: impl Display) -> Error {

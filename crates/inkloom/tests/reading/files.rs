@@ -1,86 +1,22 @@
-//! Files as people save them give the right items, or an error that says what to do.
+//! Text files, tables and folders.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use inkloom::corpus::{Corpus, Layout, ReadOptions, normalize};
-use inkloom::{Error, Result};
+use inkloom::Error;
+use inkloom::corpus::{Corpus, Layout, normalize};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-const WRAPPED: &str = "\
-The ferry left before the light came, and nobody on the quay
-thought to wave. Mara counted the crates twice, found one too
-many, and said nothing. By noon the island was a smudge behind
-them and the extra crate had begun, very softly, to tick.";
-
-fn options(flags: &str) -> ReadOptions {
-    #[derive(clap::Parser)]
-    struct Command {
-        #[command(flatten)]
-        options: ReadOptions,
-    }
-    <Command as clap::Parser>::parse_from(["inkloom"].into_iter().chain(flags.split_whitespace())).options
-}
-
-fn folder(files: &[(&str, &[u8])]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, bytes) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, bytes).unwrap();
-    }
-    folder
-}
-
-fn try_read(name: &str, bytes: impl AsRef<[u8]>, flags: &str) -> Result<Corpus> {
-    let folder = folder(&[(name, bytes.as_ref())]);
-    Corpus::read(&[folder.path().join(name)], &options(flags))
-}
-
-#[track_caller]
-fn read(name: &str, bytes: impl AsRef<[u8]>, flags: &str) -> Corpus {
-    try_read(name, bytes, flags).unwrap()
-}
-
-/// Each item as `[label] query > text`, without the parts that it lacks.
-fn shown(corpus: &Corpus) -> Vec<String> {
-    let items = corpus.items().map(|item| {
-        let label = item.label.map(|label| format!("[{}] ", corpus.labels()[label as usize])).unwrap_or_default();
-        format!("{label}{}{}{}", item.query, if item.query.is_empty() { "" } else { " > " }, item.text)
-    });
-    items.collect()
-}
-
-#[track_caller]
-fn assert_noted(corpus: &Corpus, words: &str) {
-    assert!(
-        corpus.notes().iter().any(|note| note.spelled(inkloom::Message::flag).contains(words)),
-        "no {words:?} in {:?}",
-        corpus.notes()
-    );
-}
-
-#[track_caller]
-fn assert_refused(result: Result<Corpus>, phrases: &[&str]) {
-    let Err(Error::Input(message)) = result else { panic!("expected an input error, got {result:?}") };
-    let message = message.spelled(inkloom::Message::flag);
-    assert!(!message.contains('\n') && phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
+use crate::support::*;
 
 /// A workbook whose sheets are lists of cell references with their text, in row order.
+///
+/// A text such as `14:45366` is a number, after the id of one of Excel's own formats.
 fn workbook(sheets: &[&[(&str, &str)]]) -> Vec<u8> {
     const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
@@ -95,13 +31,18 @@ fn workbook(sheets: &[&[(&str, &str)]]) -> Vec<u8> {
     for (index, cells) in sheets.iter().enumerate() {
         names += &format!(r#"<sheet name="Sheet{index}" sheetId="{index}" r:id="s{index}"/>"#);
         links += &link(&format!("s{index}"), "worksheet", &format!("worksheets/{index}.xml"));
-        let cell = |&(at, text): &(&str, &str)| format!(r#"<c r="{at}" t="inlineStr"><is><t>{text}</t></is></c>"#);
+        let cell = |&(at, text): &(&str, &str)| match text.split_once(':') {
+            Some((style, number)) => format!(r#"<c r="{at}" s="{style}"><v>{number}</v></c>"#),
+            None => format!(r#"<c r="{at}" t="inlineStr"><is><t>{text}</t></is></c>"#),
+        };
         let cells: String = cells.iter().map(cell).collect();
         add(
             &format!("xl/worksheets/{index}.xml"),
             format!("<worksheet><sheetData><row>{cells}</row></sheetData></worksheet>"),
         );
     }
+    let styles: String = (0..50).map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).collect();
+    add("xl/styles.xml", format!("<styleSheet><cellXfs>{styles}</cellXfs></styleSheet>"));
     add("_rels/.rels", format!("<Relationships>{}</Relationships>", link("w", "officeDocument", "xl/workbook.xml")));
     add("xl/workbook.xml", format!(r#"<workbook xmlns:r="{RELATIONSHIPS}"><sheets>{names}</sheets></workbook>"#));
     add("xl/_rels/workbook.xml.rels", format!("<Relationships>{links}</Relationships>"));
@@ -401,17 +342,40 @@ fn a_lone_record_is_told_from_a_wrapped_list() {
 
 #[test]
 fn text_that_is_not_read_is_named() {
-    let chat = r#"{"messages":[{"role":"user","content":"hi"},{"role":"assistant","content":"yo"}]}"#;
-    for (copies, flags) in [(1, ""), (2, ""), (2, "--column messages")] {
-        assert_refused(try_read("a.jsonl", chat.repeat(copies), flags), &["conversations", "\"question\""]);
-    }
-    assert_refused(try_read("a.jsonl", r#"{"poem":{"text":"Ode"}}"#, ""), &["nested"]);
     assert_refused(try_read("a.csv", "id,text\n1,\n2,", ""), &["no text in column \"text\""]);
-    let tasks = r#"{"input":"cat","instruction":"Translate","output":"chat"}
-        {"input":"","instruction":"Name a dog","output":"Rex"}"#;
-    let corpus = read("a.jsonl", tasks, "");
-    assert_eq!(shown(&corpus), ["Translate > chat", "Name a dog > Rex"]);
-    assert_noted(&corpus, "left out the text in column \"input\"");
+    let corpus = read("a.jsonl", r#"{"question":"Who?","answer":"Rex","note":"a dog"}"#, "");
+    assert_noted(&corpus, "left out the text in column \"note\"");
+}
+
+#[test]
+fn short_rows_and_blank_lines_are_counted() {
+    let table = "text,label\n\"oats, rolled\",shop\n\n\"rye\nand barley\",mill\nchaff\n";
+    let corpus = read("a.csv", table, "--column text --label-column label");
+    assert_eq!(shown(&corpus), ["[shop] oats, rolled", "[mill] rye\nand barley"]);
+    assert_noted(&corpus, "1 empty row");
+    assert_noted(&corpus, "1 row with too few cells, on line 6");
+}
+
+#[test]
+fn a_workbook_gives_dates_and_times() {
+    let cells = [("A1", "14:45366"), ("A2", "20:0.3958333333"), ("A3", "22:45366.75"), ("A4", "46:1.5")];
+    let corpus = read("a.xlsx", workbook(&[&cells]), "--header false");
+    assert_eq!(shown(&corpus), ["2024-03-15", "09:30", "2024-03-15 18:00", "36:00"]);
+}
+
+#[test]
+fn utf32_is_refused_by_name() {
+    for text in ["\u{feff}Oban\nWick", "Oban\nWick", "山水"] {
+        for encode in [u32::to_le_bytes, u32::to_be_bytes] {
+            let bytes: Vec<u8> = text.chars().flat_map(|c| encode(c.into())).collect();
+            assert_refused(try_read("a.txt", bytes, ""), &["UTF-32"]);
+        }
+    }
+}
+
+#[test]
+fn joined_files_lose_their_byte_order_marks() {
+    assert_eq!(shown(&read("a.txt", "\u{feff}Oban\n\u{feff}Wick\n", "")), ["Oban", "Wick"]);
 }
 
 #[test]
@@ -440,13 +404,16 @@ fn a_folder_gives_its_text_files_in_order() {
         ("index.csv", b"a,b"),
         (".notes", b"hidden"),
         (".git/config", b"hidden"),
+        ("desktop.ini", b"[.ShellClassInfo]"),
+        ("Thumbs.db", b"cache"),
+        ("__MACOSX/a.txt", b"fork"),
         ("cover.png", b"\x89PNG\r\n"),
         ("sound.bin", &(0..=255).collect::<Vec<u8>>()),
     ]);
     let corpus = Corpus::read(&[folder.path().into()], &options("--as text")).unwrap();
     assert_eq!(shown(&corpus), ["first", "second", "third"]);
     assert_eq!(corpus.files(), ["a.txt", "b/inner.txt.gz", "c.md", "empty.txt"].map(|name| folder.path().join(name)));
-    for words in ["2 hidden", "2 files without text", "1 empty file", "1 table"] {
+    for words in ["5 hidden", "2 files without text", "1 empty file", "1 table"] {
         assert_noted(&corpus, words);
     }
 }

@@ -1,0 +1,64 @@
+//! Word documents.
+
+use std::error::Error;
+use std::io::{Cursor, read_to_string};
+
+use quick_xml::escape::unescape;
+use quick_xml::events::Event;
+use zip::ZipArchive;
+
+use crate::Result;
+use crate::corpus::refusal::refusal;
+
+/// Elements that repeat text, or hold what was moved away, or are not text: tab stops and ruby readings.
+const HIDDEN: &[&str] = &["Fallback", "moveFrom", "del", "tabs", "rt"];
+
+/// The paragraphs of the body, with a blank line between them. Headers, footnotes and comments are kept in other parts.
+pub fn prose(name: &str, bytes: &[u8]) -> Result<String> {
+    body(bytes).and_then(|xml| paragraphs(&xml)).map_err(|error| {
+        refusal(name, format!("this is not a sound Word document ({error}); save it again, as .docx or .txt"))
+    })
+}
+
+fn body(bytes: &[u8]) -> Result<String, Box<dyn Error>> {
+    let mut archive = ZipArchive::new(Cursor::new(bytes))?;
+    let part = ["word/document.xml", "word/document2.xml"].iter().find_map(|part| archive.index_for_name(part));
+    Ok(read_to_string(archive.by_index(part.ok_or("it has no body")?)?)?)
+}
+
+fn paragraphs(xml: &str) -> Result<String, Box<dyn Error>> {
+    let mut reader = quick_xml::Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut prose, mut is_in_text) = (String::new(), false);
+    loop {
+        match reader.read_event()? {
+            Event::Start(tag) => match tag.local_name().as_ref() {
+                "t" => is_in_text = true,
+                "tab" => prose.push('\t'),
+                "br" | "cr" => prose.push('\n'),
+                "noBreakHyphen" => prose.push('-'),
+                element if HIDDEN.contains(&element) => drop(reader.read_to_end(tag.name())?),
+                _ => {}
+            },
+            Event::End(tag) => match tag.local_name().as_ref() {
+                "t" => is_in_text = false,
+                "p" => end_paragraph(&mut prose),
+                _ => {}
+            },
+            Event::Text(text) if is_in_text => prose.push_str(&text),
+            Event::CData(text) if is_in_text => prose.push_str(&text),
+            Event::GeneralRef(entity) if is_in_text => prose.push_str(&unescape(&format!("&{};", &*entity))?),
+            Event::DocType(_) => return Err("it declares XML entities, which are not read".into()),
+            Event::Eof => return Ok(prose),
+            _ => {}
+        }
+    }
+}
+
+/// Empty paragraphs only make space on the page.
+fn end_paragraph(prose: &mut String) {
+    prose.truncate(prose.trim_end().len());
+    if !prose.is_empty() {
+        prose.push_str("\n\n");
+    }
+}
