@@ -16,6 +16,8 @@ const MOST_LISTED: usize = 100_000;
 /// A transformer's few particles would seldom come upon a place for a required word, and leave it to the very end. So
 /// they try it this many nats more readily, and their weights choose among the places.
 const EAGERNESS: f64 = 4.0;
+/// By this many characters, or the end of the sample, a step toward a word that is still owed counts double.
+const URGENT_AT: usize = 500;
 pub(super) const FORBIDDEN: f32 = f32::NEG_INFINITY;
 
 /// Where a sample stands.
@@ -39,6 +41,8 @@ pub(super) struct Guide {
     is_met: Vec<bool>,
     trie: Trie,
     cap: Option<TokenCap>,
+    /// See [`EAGERNESS`].
+    is_eager: bool,
 }
 
 impl Guide {
@@ -83,8 +87,8 @@ impl Guide {
             }));
         }
         let requires_text = !options.contains.is_empty() || options.ends_with.is_some();
-        let eagerness = if requires_text && card.architecture.transformer().is_some() { EAGERNESS } else { 0.0 };
-        let trie = Trie::new(card, &alphabet, &shares, eagerness);
+        let is_eager = requires_text && card.architecture.transformer().is_some();
+        let trie = Trie::new(card, &alphabet, &shares, if is_eager { EAGERNESS } else { 0.0 });
         let cap = extent.tokens.map(|most| TokenCap::new(most, card, &alphabet, &dfa, &trie));
         if let Some(cap) = &cap {
             let longest = card.tokenizer.pieces().map(|(_, bytes)| bytes.len()).max().unwrap_or(1);
@@ -100,7 +104,7 @@ impl Guide {
             dfa.marks[state] != Mark::Open && steps.all(|(&next, &share)| next != State::DEAD || share == 0.0)
         };
         let is_met = edges.always((0..dfa.marks.len()).map(is_safe).collect());
-        Ok(Self { alphabet, dfa, bounds, lookahead, distances, is_met, trie, cap })
+        Ok(Self { alphabet, dfa, bounds, lookahead, distances, is_met, trie, cap, is_eager })
     }
 
     pub fn length(&self) -> usize {
@@ -211,7 +215,13 @@ impl Guide {
     ) {
         if healed.is_empty() && at.partial.is_empty() {
             let now = value(Step { characters: 0, state: at.state, missing: 0 });
-            return self.trie.walk(&self.dfa, (at.state, now), value, walk, mask);
+            self.trie.walk(&self.dfa, (at.state, now), value, walk, mask);
+            if self.is_eager && self.distance(at.state) > 0 && now > FORBIDDEN {
+                let horizon = (at.characters + self.room(at)).clamp(1, URGENT_AT);
+                let urgency = at.characters.min(horizon) as f32 / horizon as f32;
+                mask.iter_mut().for_each(|worth| *worth += urgency * (*worth - now).max(0.0));
+            }
+            return;
         }
         let mut text = String::new();
         let mut after = |bytes: &[u8]| {

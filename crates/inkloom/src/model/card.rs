@@ -121,12 +121,13 @@ impl Card {
 
     /// The share of the training text that each character of the vocabulary makes up, and the share of ends.
     pub(crate) fn character_shares(&self) -> (BTreeMap<char, f64>, f64) {
-        let mut shares = BTreeMap::new();
+        let mut shares = rustc_hash::FxHashMap::default();
         for ((_, bytes), &count) in self.tokenizer.pieces().zip(&self.text.counts) {
             for character in bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
                 *shares.entry(character).or_insert(0.5) += count as f64;
             }
         }
+        let mut shares = BTreeMap::from_iter(shares);
         let ends = self.text.counts[self.tokenizer.end() as usize] as f64 + 0.5;
         let total = shares.values().sum::<f64>() + ends;
         shares.values_mut().for_each(|share| *share /= total);
