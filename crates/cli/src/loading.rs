@@ -42,12 +42,19 @@ impl Shown {
 }
 
 pub fn load_model(path: &Path) -> inkloom::Result<Model> {
-    let mut shown: Option<Shown> = None;
-    Model::load_with(path, |download| {
+    download_and_load(path).map(|(model, _)| model)
+}
+
+/// Also tells how long it spent downloading.
+pub fn download_and_load(path: &Path) -> inkloom::Result<(Model, Duration)> {
+    let (started, mut downloading, mut shown) = (Instant::now(), Duration::ZERO, None::<Shown>);
+    let model = Model::load_with(path, |download| {
+        downloading = started.elapsed();
         if let Some(total) = download.total.filter(|_| download.is_large()) {
             shown.take_if(|shown| shown.file != download.file);
             shown.get_or_insert_with(|| Shown::new(path, download, total)).update(download.done, total);
         }
         ControlFlow::Continue(())
-    })
+    })?;
+    Ok((model, downloading))
 }

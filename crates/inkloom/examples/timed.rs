@@ -58,7 +58,7 @@ fn main() -> Outcome<()> {
         }),
         Job::Load { model } => seconds(|| Model::load(model)),
         Job::Export { model, argument } => {
-            seconds_once_loaded(&model, |model| inkloom::formats::export(model, &argument, [], true))
+            seconds_once_loaded(&model, |model| inkloom::formats::export(model, &argument, None, [], true))
         }
     }?;
     println!("{}", serde_json::json!({ "seconds": seconds }));

@@ -19,13 +19,13 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `readers` | `Corpus::from_text`, and the files that [`Corpus::read`] and the options with a path read |
-//! | `pretrained` | Pretrained models: their tokenizers, chat templates and folders. Without it, such a model is refused. |
+//! | `pretrained` | Pretrained models: their tokenizers, chat templates, folders and GGUF. Without it, such a model is refused. |
 //! | `hub` | Downloads of `hf:OWNER/NAME`, and `pretrained`. It needs a C compiler. |
 //! | `jieba` | Word tokens for Chinese. It needs a C compiler. Without it, such a model is refused. |
 //! | `clap` | `clap::Args` for the options, and `clap::ValueEnum` for their values |
 //! | `plot` | The module `plot` |
 //! | `profanity` | The list of words for [`WordFilter::Profanity`] |
-//! | `onnx` | `Model::to_onnx` and `formats::export` |
+//! | `onnx` | `Model::to_onnx`, and that format in [`formats::export`] |
 
 #![deny(missing_docs, missing_debug_implementations)]
 #![cfg_attr(

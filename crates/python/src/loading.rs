@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use inkloom::formats::Download;
 use pyo3::prelude::*;
@@ -11,8 +11,11 @@ use crate::error::exception;
 use crate::interrupt::SLICE;
 
 /// Keeps a line on `sys.stderr` up to date. Ctrl-C stops the download, and the next call goes on with it.
-pub fn load(py: Python, path: &Path) -> PyResult<inkloom::Model> {
-    let (mut raised, mut looked, mut shown) = (Ok(()), Instant::now(), None);
+///
+/// Also tells how long it spent downloading.
+pub fn load(py: Python, path: &Path) -> PyResult<(inkloom::Model, Duration)> {
+    let started = Instant::now();
+    let (mut raised, mut looked, mut shown) = (Ok(()), started, None);
     let on_download = |download: Download| {
         let is_done = download.total == Some(download.done);
         if looked.elapsed() >= SLICE || is_done {
@@ -26,7 +29,7 @@ pub fn load(py: Python, path: &Path) -> PyResult<inkloom::Model> {
     };
     let loaded = py.detach(|| inkloom::Model::load_with(path, on_download));
     raised?;
-    loaded.map_err(exception)
+    Ok((loaded.map_err(exception)?, looked - started))
 }
 
 /// `shown` is the percentage on the line so far.

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use inkloom::files::{check_output, write_atomically};
-use inkloom::formats::HUB_PREFIX;
+use inkloom::formats::is_on_hub;
 use inkloom::tokens::Token;
 use inkloom::{FillOptions, NextOptions, ReadOptions, ScoreOptions, plot};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
@@ -34,9 +35,8 @@ impl Model {
 impl Model {
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        let model = load(py, &path)?;
-        let is_on_hub = path.to_str().is_some_and(|name| name.starts_with(HUB_PREFIX));
-        Ok(if is_on_hub { Self { model, file: None } } else { Self::from_file(model, &path) })
+        let (model, _) = load(py, &path)?;
+        Ok(if is_on_hub(&path) { Self { model, file: None } } else { Self::from_file(model, &path) })
     }
 
     #[staticmethod]
@@ -58,8 +58,10 @@ impl Model {
         py.detach(save).map_err(exception)
     }
 
-    fn export(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
-        py.detach(|| inkloom::formats::export(&self.model, &path, &self.file, force)).map_err(exception)
+    fn export(&self, py: Python, path: PathBuf, format: &Bound<PyAny>, force: bool) -> PyResult<()> {
+        let unknown = |_| PyValueError::new_err("`format` must be 'onnx', 'huggingface' or 'gguf'");
+        let format = pythonize::depythonize(format).map_err(unknown)?;
+        py.detach(|| inkloom::formats::export(&self.model, &path, format, &self.file, force)).map_err(exception)
     }
 
     fn card<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use inkloom::files::{check_output, write_atomically};
+use inkloom::formats::is_on_hub;
 use inkloom::train::{Run, SaveOptions, Task, Trainer};
 use inkloom::{Error, ReadOptions, TrainOptions, message, plot};
 use pyo3::exceptions::PyValueError;
@@ -14,6 +15,7 @@ use pythonize::pythonize;
 use crate::error::exception;
 use crate::interrupt::{SLICE, interruptibly};
 use crate::keywords::Keywords;
+use crate::loading::load;
 use crate::model::Model;
 use crate::source::Source;
 
@@ -83,18 +85,25 @@ impl Training {
         plot: Option<PathBuf>,
         mut keywords: Keywords,
     ) -> PyResult<Self> {
-        let started = Instant::now();
+        let mut started = Instant::now();
         let (reading, save): (ReadOptions, SaveOptions) = (keywords.take()?, keywords.take()?);
         let options: TrainOptions = keywords.finish()?;
         let parent_file = parent.and_then(|parent| parent.file.clone());
-        let parent = parent.map(|parent| parent.model.clone());
-        interruptibly(py, move || {
+        let mut parent = parent.map(|parent| parent.model.clone());
+        let (corpus, reading, options, save) = interruptibly(py, move || {
             options.check()?;
             if save.resume && save.output.is_none() {
                 return Err(Error::Usage(message!(resume, " needs the ", output, " of the run that was interrupted")));
             }
-            let corpus = source.read(&reading)?;
-            drop(source);
+            Ok((source.read(&reading)?, reading, options, save))
+        })?;
+        if let Some(name) = Task::new(&corpus, &reading, &options).parent_name().filter(|name| is_on_hub(name)) {
+            let (base, downloading) = load(py, &name)?;
+            parent = parent.or(Some(base));
+            // A first run learns for as long as a later one.
+            started += downloading;
+        }
+        interruptibly(py, move || {
             if let Some(parent_file) = &parent_file {
                 save.output.iter().chain(&plot).try_for_each(|path| check_output(path, [parent_file], true))?;
             }

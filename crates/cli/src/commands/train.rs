@@ -2,11 +2,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use inkloom::files::write_atomically;
+use inkloom::formats::is_on_hub;
 use inkloom::model::CurvePoint;
 use inkloom::train::{ProcessGroup, Progress, Run, SaveOptions, Task, Trainer};
 use inkloom::{Corpus, Layout, Model, ReadOptions, TrainOptions, plot};
 use serde_json::json;
 
+use crate::loading::download_and_load;
 use crate::progress::{Display, warn};
 use crate::terminal::{Output, grouped, note, note_message};
 use crate::{Failure, Outcome, interrupt};
@@ -47,9 +49,16 @@ impl Args {
             return Err(inkloom::Error::Usage("ranks cannot share standard input; save it as a file".into()).into());
         }
         let corpus = Corpus::read(&self.inputs, &self.reading)?;
-        let task = Task { started, group, ..Task::new(&corpus, &self.reading, &self.options) };
+        let mut task = Task { started, group, ..Task::new(&corpus, &self.reading, &self.options) };
         if let Some(path) = self.plot.as_ref().filter(|_| group.is_leader()) {
             plot::check_path_beside(path, self.save.output.as_deref(), task.inputs(), self.save.force)?;
+        }
+        let base =
+            task.parent_name().filter(|name| is_on_hub(name)).map(|name| download_and_load(&name)).transpose()?;
+        if let Some((base, downloading)) = &base {
+            task.parent = Some(base);
+            // A first run learns for as long as a later one.
+            task.started += *downloading;
         }
         let mut run = Run::start(task, &self.save, self.inputs.first().map(PathBuf::as_path))?;
         interrupt::defer();

@@ -1,8 +1,11 @@
 //! Tests of the real binary.
 
 mod copies;
+mod exports;
 mod files;
 mod generating;
+mod hub;
+mod imports;
 #[cfg(unix)]
 mod interrupts;
 mod json;

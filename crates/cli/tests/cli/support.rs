@@ -1,5 +1,6 @@
 //! Running the binary in a folder of its own.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -25,6 +26,21 @@ impl Folder {
         let folder = Self::new();
         folder.write(name, bytes);
         folder
+    }
+
+    /// With the tiny checkpoint of a family as `base`.
+    pub fn with_base(family: &str) -> Self {
+        let folder = Self::new();
+        checkpoint(family).into_iter().for_each(|(name, bytes)| folder.write(&format!("base/{name}"), bytes));
+        folder
+    }
+
+    /// Replaces the first `old` in a text file, which must have one.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = self.text(name);
+        assert!(text.contains(old), "no {old:?} in {name}");
+        self.write(name, text.replacen(old, new, 1));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -107,6 +123,15 @@ impl Folder {
     pub fn info(&self, name: &str) -> Value {
         self.run(&format!("info {name} --json")).last()
     }
+}
+
+pub const FAMILIES: [&str; 4] = ["gpt2", "llama", "qwen2", "qwen3"];
+
+/// The files of a family's tiny checkpoint, by name.
+pub fn checkpoint(family: &str) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(format!("{}/../inkloom/tests/fixtures/{family}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let file = |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
+    entries.map(Result::unwrap).map(file).collect()
 }
 
 /// A safetensors file as its header and its tensors.

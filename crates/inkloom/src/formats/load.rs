@@ -7,7 +7,7 @@ use super::model_file;
 use crate::{Model, Result};
 
 /// What the name of a model on the Hugging Face hub begins with.
-pub const HUB_PREFIX: &str = "hf:";
+pub(super) const HUB_PREFIX: &str = "hf:";
 
 /// How far the download of one file has come.
 #[derive(Clone, Copy, Debug)]
@@ -52,12 +52,17 @@ impl Model {
     /// [`Self::load`], telling `on_download` how any download goes. If that breaks it off, the next one resumes it.
     pub fn load_with(path: impl AsRef<Path>, mut on_download: impl FnMut(Download) -> ControlFlow<()>) -> Result<Self> {
         let path = path.as_ref();
-        match path.to_str().filter(|name| name.starts_with(HUB_PREFIX)) {
+        match path.to_str().filter(|_| is_on_hub(path)) {
             Some(name) => from_hub(name, &mut on_download),
             None if path.is_dir() => from_folder(path),
             None => model_file::load(path),
         }
     }
+}
+
+/// Whether `path` is of the form `hf:...`.
+pub fn is_on_hub(path: &Path) -> bool {
+    path.to_str().is_some_and(|name| name.starts_with(HUB_PREFIX))
 }
 
 /// What a model goes by: its file's name less the extension, its folder's, or the NAME of `hf:OWNER/NAME`.

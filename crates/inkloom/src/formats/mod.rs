@@ -1,12 +1,17 @@
-//! Models as files. A format is one module, with its entry in this file if `export` is to write it.
+//! Models as files. A format is one module, with its entry in `load.rs` if it is read, and in `export.rs` if written.
 
 pub(crate) mod container;
+mod export;
 pub(crate) mod fingerprint_file;
+#[cfg(feature = "pretrained")]
+mod gguf;
 #[cfg(feature = "hub")]
 mod hub;
 #[cfg(feature = "pretrained")]
 mod huggingface;
 mod load;
+#[cfg(feature = "pretrained")]
+mod merged;
 pub(crate) mod model_file;
 #[cfg(feature = "pretrained")]
 mod names;
@@ -14,30 +19,9 @@ mod names;
 mod onnx;
 mod stored;
 
-use std::path::{Path, PathBuf};
-
 pub use container::FORMAT_VERSION;
-pub use load::{Download, HUB_PREFIX, short_name};
+pub use export::{ExportFormat, export};
+#[cfg(feature = "fuzzing")]
+pub use huggingface::import_from_memory;
+pub use load::{Download, is_on_hub, short_name};
 pub(crate) use stored::base_digest;
-
-use load::OnDownload;
-
-use crate::files::{check_output, write_atomically};
-use crate::{Error, Model, Result, message};
-
-/// Writes `model` for other programs, as ONNX.
-///
-/// It never writes over one of inkloom's own files or one of `inputs`, and over another file only to `replace` it.
-#[cfg(feature = "onnx")]
-pub fn export<'a>(
-    model: &Model,
-    path: &Path,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-    replace: bool,
-) -> Result<()> {
-    check_output(path, inputs, replace)?;
-    if container::kind_of(path).is_some() {
-        return Err(Error::Input(message!((path.display()), " holds an inkloom model; choose another name")));
-    }
-    write_atomically(path, &model.to_onnx())
-}

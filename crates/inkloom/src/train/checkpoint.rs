@@ -28,6 +28,8 @@ pub(super) struct RunRecord {
     pub validator_hash: String,
     #[serde(rename = "asked")]
     pub given_flags: String,
+    /// Of the base, which is left out of a checkpoint and loaded again.
+    pub base_digest: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use super::provenance::Provenance;
 use super::split::{SHORT_LIST_ITEMS, Split};
 use super::task::Task;
 use super::trainer::Trainer;
+use crate::formats::base_digest;
 use crate::formats::container::damaged;
 use crate::formats::model_file::StoredModel;
 use crate::model::FingerprintStore;
@@ -32,6 +33,7 @@ impl Trainer {
             text_hash: self.provenance.text_hash.clone(),
             validator_hash: self.validator.hash(),
             given_flags: self.provenance.given_flags.clone(),
+            base_digest: self.learner.base.as_deref().map(base_digest),
         };
         let [means, squares, whiteners] = &self.learner.optimizer.state;
         let buffers = [&self.snapshots.averaged, &self.snapshots.best, means, squares, whiteners];
@@ -58,6 +60,11 @@ impl Trainer {
         let provenance = Provenance::resumed(&task, &cpu, &model);
         let parent = if card.architecture.has_base() { task.load_parent()? } else { None };
         let base = base_of(parent.as_ref(), &card.architecture);
+        if base.as_deref().map(base_digest) != record.base_digest {
+            return Err(Error::Input(
+                "the base has changed since the checkpoint was written, so the run cannot be resumed".into(),
+            ));
+        }
         let start = Start { card, base, parameters: model.into_values(), settings, split, provenance };
         let mut trainer = Self::assemble(&task, cpu, start)?;
         if task.options.valid.is_some() && record.validator_hash != trainer.validator.hash() {

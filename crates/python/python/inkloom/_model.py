@@ -122,9 +122,11 @@ class Model:
         """Writes the model, and its fingerprints beside it. Only `force` replaces a file that is not a model."""
         self._native.save(path, force)
 
-    def export(self, output: StrPath, *, force: bool = False) -> None:
-        """Writes one ONNX file with the vocabulary in its metadata. Only `force` replaces a file, and never a model."""
-        self._native.export(output, force)
+    def export(
+        self, output: StrPath, *, format: Literal["onnx", "huggingface", "gguf"] | None = None, force: bool = False
+    ) -> None:
+        """Writes it for other programs, by default as the extension says. Only `force` replaces a file, never a model."""
+        self._native.export(output, format, force)
 
     @cached_property
     def _card(self) -> dict[str, Any]:

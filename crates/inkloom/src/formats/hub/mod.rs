@@ -12,7 +12,7 @@ use self::cache::Cache;
 use self::client::Client;
 use self::transfer::Transfer;
 use super::huggingface::{self, Folder, Repository};
-use super::{HUB_PREFIX, OnDownload};
+use super::load::{HUB_PREFIX, OnDownload};
 use crate::{Error, Model, Result, message};
 
 /// An environment variable that is set and not empty.

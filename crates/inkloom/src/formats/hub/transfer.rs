@@ -7,7 +7,7 @@ use std::path::Path;
 use ring::digest::{Context, SHA256};
 
 use super::client::{Client, Remote};
-use crate::formats::{Download, OnDownload};
+use crate::formats::load::{Download, OnDownload};
 
 const CHUNK: usize = 1 << 18;
 

@@ -1,7 +1,7 @@
 //! `config.json`. A setting that it leaves out has the default that `transformers` gives it.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::{Biases, Family, Rope, RopeScaling, TransformerConfig, Tuning};
 
@@ -148,4 +148,47 @@ fn rope(json: &Value) -> Result<Rope, String> {
         Some(other) => return Err(unsupported(format_args!("rotations of the type {other:.40}"))),
     };
     Ok(Rope { theta: number("rope_theta")?.unwrap_or(10_000.0), scaling })
+}
+
+/// Undoes [`read`], in the form that every version of `transformers` takes.
+pub(super) fn write(config: &TransformerConfig, vocabulary: usize) -> Value {
+    let mut json = match config.rope {
+        None => json!({
+            "n_layer": config.layers,
+            "n_embd": config.hidden,
+            "n_head": config.heads,
+            "n_inner": config.inner,
+            "n_positions": config.context,
+            "layer_norm_epsilon": config.norm_epsilon,
+            "activation_function": "gelu_new",
+        }),
+        Some(rope) => json!({
+            "num_hidden_layers": config.layers,
+            "hidden_size": config.hidden,
+            "num_attention_heads": config.heads,
+            "num_key_value_heads": config.key_heads,
+            "head_dim": config.head_size,
+            "intermediate_size": config.inner,
+            "max_position_embeddings": config.context,
+            "rms_norm_eps": config.norm_epsilon,
+            "hidden_act": "silu",
+            "attention_bias": config.biases.output,
+            "mlp_bias": config.biases.mlp,
+            "rope_theta": rope.theta,
+            "rope_scaling": rope.scaling,
+        }),
+    };
+    if config.rope.is_some_and(|rope| rope.scaling.is_some()) {
+        json["rope_scaling"]["rope_type"] = json!("llama3");
+    }
+    json["architectures"] = json!([match config.family {
+        Family::Gpt2 => "GPT2LMHeadModel",
+        Family::Qwen2 => "Qwen2ForCausalLM",
+        Family::Qwen3 => "Qwen3ForCausalLM",
+        Family::Llama | Family::Inkloom => "LlamaForCausalLM",
+    }]);
+    json["model_type"] = json!(config.family);
+    json["vocab_size"] = json!(vocabulary);
+    json["tie_word_embeddings"] = json!(config.tie);
+    json
 }

@@ -55,3 +55,21 @@ fn license(readme: &str) -> Option<String> {
     };
     field("license_name:").or_else(|| field("license:"))
 }
+
+/// Imports a checkpoint whose files `read` gives by name.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub fn import_from_memory(read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Model> {
+    struct InMemory<F>(F);
+
+    impl<F: Fn(&str) -> Option<Vec<u8>>> Repository for InMemory<F> {
+        fn name(&self) -> String {
+            "the checkpoint".into()
+        }
+
+        fn file(&mut self, name: &str) -> Result<Option<inkloom_kernels::SharedBytes>> {
+            Ok(self.0(name).map(Into::into))
+        }
+    }
+    import(&mut InMemory(read), "memory")
+}

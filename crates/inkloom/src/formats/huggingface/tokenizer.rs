@@ -6,21 +6,23 @@ use serde_json::Value;
 use super::repository::Repository;
 use crate::Result;
 use crate::tokens::bpe::BpeSource;
+use crate::tokens::bpe::document::AddedToken;
 use crate::tokens::{Token, Tokenizer};
 
 /// Chat models end a turn with these, whether or not their configs say so.
 const USUAL_ENDS: [&str; 4] = ["<|endoftext|>", "<|im_end|>", "<|eot_id|>", "<|end_of_text|>"];
 
+const MOST_ENDS: usize = 64;
+
 /// The part of `tokenizer.json` that names the special tokens.
 #[derive(Default, Deserialize)]
 struct AddedTokens {
-    added_tokens: Vec<Value>,
+    added_tokens: Vec<AddedToken>,
 }
 
 impl AddedTokens {
     fn special(&self, name: &str) -> Option<Token> {
-        let token = self.added_tokens.iter().find(|token| token["content"] == name && token["special"] == true)?;
-        Token::deserialize(&token["id"]).ok()
+        self.added_tokens.iter().find(|token| token.special && token.content == name).map(|token| token.id)
     }
 
     /// A token in `tokenizer_config.json` is its name, or an object with that as its content.
@@ -30,10 +32,9 @@ impl AddedTokens {
 
     /// A token in the other configs is an id or a list of them. Some are stale, and name an ordinary token.
     fn numbered_by(&self, setting: &Value) -> Vec<Token> {
-        let is_special =
-            |id: &&Value| self.added_tokens.iter().any(|token| token["id"] == **id && token["special"] == true);
+        let is_special = |&id: &Token| self.added_tokens.iter().any(|token| token.special && token.id == id);
         let ids = setting.as_array().map_or(std::slice::from_ref(setting), Vec::as_slice);
-        ids.iter().take(64).filter(is_special).filter_map(|id| Token::deserialize(id).ok()).collect()
+        ids.iter().take(MOST_ENDS).filter_map(|id| Token::deserialize(id).ok()).filter(is_special).collect()
     }
 }
 

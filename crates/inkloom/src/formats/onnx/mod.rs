@@ -8,14 +8,22 @@ use prost::Message;
 use serde_json::json;
 
 use crate::model::{Card, Model};
+use crate::{Error, Result, message};
 
 /// The pair that ONNX 1.12 introduced, which old runtimes read too.
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
 
 impl Model {
-    /// The contents of an ONNX file that computes the model's logits in f32.
-    pub fn to_onnx(&self) -> Vec<u8> {
+    /// The contents of an ONNX file that computes the model's logits in f32. A transformer is refused.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        if self.card().architecture.transformer().is_some() {
+            let advice = match self.card().tokenizer.is_byte_level() {
+                true => message!("use ", format, " gguf or huggingface"),
+                false => message!("a transformer that learnt from scratch cannot be exported"),
+            };
+            return Err(Error::Usage(message!("ONNX exports hold only recurrent models; ", [advice])));
+        }
         let file = proto::Model {
             ir_version: IR_VERSION,
             producer_name: "inkloom".into(),
@@ -24,7 +32,7 @@ impl Model {
             opset_import: vec![proto::OperatorSet { version: OPSET }],
             metadata_props: metadata(self.card()),
         };
-        file.encode_to_vec()
+        Ok(file.encode_to_vec())
     }
 }
 

@@ -3,24 +3,22 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::Deserialize;
-use serde_json::Value;
-use tokenizers::EncodeOptions;
+use serde_json::json;
+use tokenizers::models::bpe::{BPE, BpeConfig, Vocab};
+use tokenizers::pipeline::{Model, NormalizerChain, PreTokenizer};
+use tokenizers::vocab::{AddedToken, AddedVocabulary};
+use tokenizers::{EncodeOptions, Tokenizer};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::Special;
+use super::document::{self, Document, Merge};
 use super::table::Table;
 use crate::tokens::Token;
 
-#[derive(Deserialize)]
-struct AddedToken {
-    id: Token,
-    content: String,
-    special: bool,
-}
+const OTHER_KIND: &str = "its tokenizer is not a plain byte-level BPE, the only kind that inkloom reads";
 
 pub(super) struct Encoder {
-    tokenizer: tokenizers::Tokenizer,
+    tokenizer: Tokenizer,
     options: EncodeOptions,
     composes: bool,
 }
@@ -47,67 +45,104 @@ fn byte_of(letter: char) -> Option<u8> {
     }
 }
 
-/// The vocabulary's entry for each of `size` ids, or an empty one.
-fn entries_by_id(document: &Value, size: usize) -> Result<Vec<&str>, String> {
-    let mut entries = vec![""; size];
-    for (entry, id) in document["model"]["vocab"].as_object().ok_or_else(|| malformed("it has no vocabulary"))? {
-        match id.as_u64().and_then(|id| entries.get_mut(usize::try_from(id).ok()?)) {
-            Some(place) if place.is_empty() && !entry.is_empty() => *place = entry,
-            _ => return Err(malformed(format_args!("id {id} is taken twice, or is not among the model's {size}"))),
-        }
+/// The bytes of each of `size` ids. An added token is plain text, and the vocabulary's are in [`byte_of`]'s letters.
+fn bytes_by_id(vocabulary: &Vocab, added: &[document::AddedToken], size: usize) -> Result<Vec<Vec<u8>>, String> {
+    let misplaced = |id| malformed(format_args!("token {id} is empty, has a twin, or is not among the model's {size}"));
+    let mut bytes = vec![Vec::new(); size];
+    for (entry, &id) in vocabulary {
+        let place = bytes.get_mut(id as usize).filter(|place| place.is_empty() && !entry.is_empty());
+        let spelled = entry.chars().map(byte_of).collect::<Option<_>>();
+        *place.ok_or_else(|| misplaced(id))? = spelled.unwrap_or_else(|| entry.clone().into_bytes());
     }
-    Ok(entries)
+    for token in added {
+        let place = bytes.get_mut(token.id as usize).filter(|_| !token.content.is_empty());
+        *place.ok_or_else(|| misplaced(token.id))? = token.content.clone().into_bytes();
+    }
+    Ok(bytes)
+}
+
+/// How it splits a text into words. The library reads that from a file of one token, which spares it the real vocabulary.
+fn pre_tokenizer(document: &Document) -> Result<PreTokenizer, String> {
+    let mut stand_in = json!({
+        "version": document.version.as_deref().unwrap_or("1.0"),
+        "pre_tokenizer": document.pre_tokenizer,
+        "model": { "type": "BPE", "vocab": { "a": 0 }, "merges": [] },
+    });
+    if let Some(byte_level) = document.model.byte_level {
+        stand_in["model"]["byte_level"] = byte_level.into();
+    }
+    let stand_in = tokenizers::from_str(&stand_in.to_string()).map_err(malformed)?;
+    let is_byte_level = matches!(stand_in.get_model(), Model::BPE(model) if model.is_byte_level());
+    let is_plain = stand_in.get_normalizers().is_empty() && stand_in.get_piece_normalizer().is_none();
+    if is_byte_level && is_plain { Ok(stand_in.get_pre_tokenizer().clone()) } else { Err(OTHER_KIND.into()) }
+}
+
+fn added_vocabulary(added: &[document::AddedToken], vocabulary: &Vocab) -> Result<AddedVocabulary, String> {
+    let tokens =
+        added.iter().map(|token| AddedToken::from(&token.content, token.special).single_word(token.single_word));
+    let mut all = AddedVocabulary::new();
+    all.add_tokens(tokens, vocabulary.len(), |text| vocabulary.get(text).copied(), None::<&NormalizerChain>)
+        .map_err(malformed)?;
+    Ok(all)
 }
 
 impl Encoder {
     /// The encoder, the bytes of each of `size` ids, and the special tokens.
     pub fn new(json: &str, size: usize) -> Result<(Self, Table, Vec<Special>), String> {
-        let mut document: Value = serde_json::from_str(json).map_err(malformed)?;
-        tokenizers::canonicalize_value(&mut document).map_err(malformed)?;
-        if document["model"]["type"] != "BPE" || document["model"]["byte_level"] != true {
-            return Err("its tokenizer is not a byte-level BPE, the only kind that inkloom reads".into());
-        }
-        let entries = entries_by_id(&document, size)?;
-        let added = Option::<Vec<AddedToken>>::deserialize(&document["added_tokens"]).map_err(malformed)?;
-        let encoder = Self::build(&document)?;
+        let mut document: Document = serde_json::from_str(json)
+            .map_err(|fault| if fault.is_data() { format!("{OTHER_KIND} ({fault:.100})") } else { malformed(fault) })?;
+        let added = std::mem::take(&mut document.added_tokens);
+        let mut bytes = bytes_by_id(&document.model.vocab, &added, size)?;
+        let encoder = Self::build(document, &added)?;
 
-        let (mut specials, mut added_bytes) = (Vec::new(), vec![None; size]);
-        for AddedToken { id, content, special } in added.into_iter().flatten() {
-            if id as usize >= size || content.is_empty() || encoder.tokenizer.token_to_id(&content) != Some(id) {
+        let mut specials = Vec::new();
+        for document::AddedToken { id, content, special, .. } in added {
+            if encoder.tokenizer.token_to_id(&content) != Some(id) {
                 return Err(malformed(format_args!("the added token {id} is out of place")));
             }
             // Some checkpoints name an ordinary token, such as `!`, as their padding.
             let mut spelled = Vec::new();
             encoder.encode(&content, &mut spelled);
             if special && spelled != [id] {
-                added_bytes[id as usize] = Some(Vec::new());
+                bytes[id as usize].clear();
                 specials.push(Special { token: id, name: content });
-            } else {
-                added_bytes[id as usize] = Some(content.into_bytes());
             }
         }
-        let mut table = Table::new();
-        for (entry, added) in entries.into_iter().zip(added_bytes) {
-            match added {
-                Some(bytes) => table.push(bytes),
-                None => table.push(entry.chars().filter_map(byte_of)),
-            }
-        }
+        let table = Table::new(&bytes);
         encoder.check_lossless(&table)?;
         Ok((encoder, table, specials))
     }
 
-    fn build(document: &Value) -> Result<Self, String> {
+    fn build(document: Document, added: &[document::AddedToken]) -> Result<Self, String> {
+        let pre_tokenizer = pre_tokenizer(&document)?;
+        let Document { normalizer, model, .. } = document;
         // NFC is applied here, which spares the library a second copy of Unicode's tables.
-        let composes = document["normalizer"]["type"] == "NFC";
-        let is_needed = |key: &str| match key {
-            "normalizer" => !composes,
-            "post_processor" | "decoder" | "padding" | "truncation" => false,
-            _ => true,
-        };
-        let fields = document.as_object().into_iter().flatten().filter(|(key, _)| is_needed(key));
-        let json = serde_json::to_string(&std::collections::BTreeMap::from_iter(fields)).map_err(malformed)?;
-        let tokenizer = tokenizers::from_json(&json).map_err(malformed)?;
+        let composes = normalizer["type"] == "NFC";
+        let normalizes = !normalizer.is_null() && normalizer["normalizers"] != json!([]);
+        let affixes = [&model.continuing_subword_prefix, &model.end_of_word_suffix];
+        if normalizes && !composes || affixes.into_iter().flatten().any(|affix| !affix.is_empty()) {
+            return Err(OTHER_KIND.into());
+        }
+        let added = added_vocabulary(added, &model.vocab)?;
+        let mut config = BpeConfig::default();
+        config.vocab = model.vocab;
+        config.merges = model.merges.into_iter().map(|Merge(left, right)| (left, right)).collect();
+        config.byte_level = true;
+        config.ignore_merges = model.ignore_merges;
+        let model = Model::BPE(BPE::from_config(config).map_err(malformed)?);
+        let (post_processor, roles) = Default::default();
+        let tokenizer = Tokenizer::from_parts(
+            added,
+            Vec::new(),
+            None,
+            pre_tokenizer,
+            model,
+            post_processor,
+            None,
+            roles,
+            None,
+            None,
+        );
         Ok(Self { tokenizer, options: EncodeOptions::no_specials().with_encode_special_tokens(true), composes })
     }
 

@@ -3,6 +3,8 @@
 #[cfg(feature = "pretrained")]
 mod chat;
 #[cfg(feature = "pretrained")]
+pub(crate) mod document;
+#[cfg(feature = "pretrained")]
 mod encoder;
 mod table;
 #[cfg(not(feature = "pretrained"))]
@@ -42,6 +44,10 @@ pub(crate) struct Special {
     pub name: String,
 }
 
+fn name_among(specials: &[Special], token: Token) -> Option<&str> {
+    specials.iter().find(|special| special.token == token).map(|special| special.name.as_str())
+}
+
 #[derive(Debug)]
 pub(crate) struct Bpe {
     pub source: BpeSource,
@@ -50,6 +56,7 @@ pub(crate) struct Bpe {
     pub unwritable: Vec<Token>,
     /// Whether each byte has a token of its own.
     has_byte: [bool; 256],
+    specials: Vec<Special>,
     encoder: Encoder,
     chat: Chat,
 }
@@ -60,9 +67,9 @@ impl Bpe {
             return Err(format!("it has {} tokens, past the limit of {}", source.size, limits::PRETRAINED_VOCABULARY));
         }
         let (encoder, table, specials) = Encoder::new(&source.tokenizer_json, source.size)?;
-        let name = |token: Token| match specials.iter().find(|special| special.token == token) {
-            Some(special) => Ok(special.name.as_str()),
-            None => Err(format!("token {token} starts or ends its texts, but is not a special token")),
+        let name = |token: Token| {
+            name_among(&specials, token)
+                .ok_or_else(|| format!("token {token} starts or ends its texts, but is not a special token"))
         };
         let ends: Vec<&str> = source.ends.iter().map(|&end| name(end)).collect::<Result<_, _>>()?;
         let end = ends.first().ok_or("it has no token that ends a text")?;
@@ -76,7 +83,11 @@ impl Bpe {
                 _ => {}
             }
         }
-        Ok(Self { source, table, unwritable, has_byte, encoder, chat })
+        Ok(Self { source, table, unwritable, has_byte, specials, encoder, chat })
+    }
+
+    pub fn special_name(&self, token: Token) -> Option<&str> {
+        name_among(&self.specials, token)
     }
 
     pub fn knows(&self, character: char) -> bool {

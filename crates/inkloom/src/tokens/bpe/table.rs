@@ -10,14 +10,13 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub fn new() -> Self {
-        Self { bytes: Vec::new(), starts: vec![0] }
-    }
-
-    /// Adds the next token.
-    pub fn push(&mut self, bytes: impl IntoIterator<Item = u8>) {
-        self.bytes.extend(bytes);
-        self.starts.push(self.bytes.len() as u32);
+    pub fn new(tokens: &[Vec<u8>]) -> Self {
+        let mut table = Self { bytes: Vec::new(), starts: vec![0] };
+        for token in tokens {
+            table.bytes.extend_from_slice(token);
+            table.starts.push(table.bytes.len() as u32);
+        }
+        table
     }
 
     pub fn bytes(&self, token: Token) -> &[u8] {
