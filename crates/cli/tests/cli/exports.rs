@@ -1,11 +1,11 @@
-//! Hugging Face folders and GGUF files. `tests/peers/` checks them with the programs that they are for.
+//! Hugging Face folders and GGUF files. `bench/export_parity.py` checks them with the programs that they are for.
 
 use crate::support::{FAMILIES, Folder, number};
 
 fn fine_tuned(family: &str, flags: &str) -> Folder {
     let folder = Folder::with_base(family);
     folder.write("text", "The rain in the garden is over.\n");
-    folder.run(&format!("train text --from base --steps 20 --threads 1 -o model {flags}")).succeeds();
+    folder.run(&format!("train text --as text --from base --steps 20 --threads 1 -o model {flags}")).succeeds();
     folder
 }
 
