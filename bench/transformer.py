@@ -78,7 +78,9 @@ def quality(setup: Setup, precision: list[str], model: Path) -> None:
         losses = [setup.inkloom("score", f"hf:{SMALL}", scored, "--as", layout)[0]["loss"]]
         losses.append(setup.peer("finetune.py", setup.corpus(name), *flags.split(), *precision)["loss"])
         for seconds in (15, 30):
-            cost = setup.cost("train", learnt, "--as", layout, "--pretrained", "--time", seconds, "-o", model, "--force")
+            cost = setup.cost(
+                "train", learnt, "--as", layout, "--pretrained", "--time", seconds, "-o", model, "--force"
+            )
             losses.append(setup.inkloom("score", model, scored)[0]["loss"])
         print_row([Path(name).name, *(f"{loss:.3f}" for loss in losses), f"{cost.megabytes:.0f}"])
 

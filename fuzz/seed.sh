@@ -3,7 +3,9 @@
 #
 #   fuzz/seed.sh target/debug/inkloom
 #   cargo fuzz run -s none model -- -max_total_time=300 -rss_limit_mb=256
-#   cargo fuzz run -s none checkpoint -- -max_total_time=300 -rss_limit_mb=256
+#
+# `checkpoint` runs the same way, and so do `config`, `tensors` and `tokenizer`, for a Hugging Face folder. Give `config`
+# -malloc_limit_mb=1000000 too: an import reserves the memory that it would need, to see whether it can.
 #
 # The readers' targets (plain_text, records and markup) need no seeds, only their words:
 #
@@ -17,6 +19,15 @@ scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 mkdir -p "$corpus/model" "$corpus/checkpoint"
 printf 'text,kind\nab ab,x\nba ab,y\nab,x\n' > "$scratch/list.csv"
+
+mkdir -p "$corpus/config" "$corpus/tensors" "$corpus/tokenizer"
+for family in gpt2 llama qwen2 qwen3; do
+    base=$(dirname "$0")/../crates/inkloom/tests/fixtures/$family
+    cp "$base/config.json" "$corpus/config/$family"
+    cp "$base/tokenizer.json" "$corpus/tokenizer/$family"
+    [ "$family" = llama ] || cp "$base/model.safetensors" "$corpus/tensors/$family"
+    "$inkloom" train "$scratch/list.csv" --column text --from "$base" --rank 1 --steps 2 -o "$corpus/model/$family" --force
+done
 
 for model in lstm gru window-lstm bigru gru-conv; do
     set -- train "$scratch/list.csv" --column text --label-column kind --model "$model" --threads 1 \

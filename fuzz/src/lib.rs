@@ -26,7 +26,7 @@ pub fn read_as(name: &str, bytes: &[u8], choice: u8) {
 
 /// Gives `load` the bytes as they are, and again with the header's stated length mended. Without that, nearly every
 /// edit that lengthens or shortens the header would be refused before it is looked at.
-pub fn load_raw_and_mended<T>(bytes: &[u8], load: impl Fn(&[u8]) -> inkloom::Result<T>) {
+pub fn load_raw_and_mended<T>(bytes: &[u8], load: impl Fn(&[u8]) -> T) {
     let _ = load(bytes);
     if let Some(mended) = with_true_header_length(bytes).filter(|mended| mended != bytes) {
         let _ = load(&mended);
@@ -39,4 +39,18 @@ fn with_true_header_length(bytes: &[u8]) -> Option<Vec<u8>> {
     values.next()?.ok()?;
     let padding = rest[values.byte_offset()..].iter().take_while(|&&byte| byte == b' ').count();
     Some([&((values.byte_offset() + padding) as u64).to_le_bytes(), rest].concat())
+}
+
+/// Imports each family's tiny checkpoint with `bytes` in the place of one `file`, and reads the weights if that works.
+pub fn import_with(file: &str, bytes: &[u8]) {
+    for family in ["gpt2", "llama", "qwen2", "qwen3"] {
+        let folder = format!("{}/../crates/inkloom/tests/fixtures/{family}", env!("CARGO_MANIFEST_DIR"));
+        let read = |name: &str| {
+            if name == file { Some(bytes.to_vec()) } else { std::fs::read(format!("{folder}/{name}")).ok() }
+        };
+        if let Ok(model) = inkloom::formats::import_from_memory(read) {
+            model.weights().for_each(drop);
+            model.card().tokenizer.encode("Aé 月 12\n", &mut Vec::new());
+        }
+    }
 }

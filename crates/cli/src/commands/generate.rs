@@ -1,5 +1,5 @@
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use inkloom::escape::{escaped, unescaped};
 use inkloom::generate::{Event, Finish, Request, Stream};
@@ -91,7 +91,7 @@ impl ReplyArgs {
 }
 
 impl Writing {
-    fn prepare(&mut self, model: &PathBuf) -> inkloom::Result<Model> {
+    fn prepare(&mut self, model: &Path) -> inkloom::Result<Model> {
         self.options.check()?;
         let GenerateOptions { contains, exclude, stop, ends_with, acrostic, after, .. } = &mut self.options;
         let texts =

@@ -16,7 +16,7 @@ fn an_exported_fine_tune_imports_with_the_same_loss() {
         folder.run("export model -o out").succeeds();
         let loss = |model| number(&folder.run(&format!("score {model} text --precision f32 --json")).last()["loss"]);
         let [base, tuned, exported] = ["base", "model", "out"].map(loss);
-        assert!((exported - tuned).abs() < 0.02 * (base - tuned), "{family}: {base} {tuned} {exported}");
+        assert!((exported - tuned).abs() < 1e-3 * (base - tuned), "{family}: {base} {tuned} {exported}");
     }
 }
 

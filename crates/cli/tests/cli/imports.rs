@@ -74,6 +74,17 @@ fn weights_that_are_cut_missing_or_pickled_are_refused() {
     sharded.run("generate base").refuses(1, &["no safetensors file beside it"]);
 }
 
+#[test]
+fn a_weight_that_is_not_a_number_is_refused() {
+    for family in ["gpt2", "qwen2", "qwen3"] {
+        let folder = Folder::with_base(family);
+        let mut bytes = folder.read("base/model.safetensors");
+        *bytes.last_chunk_mut().unwrap() = [0xff; 2];
+        folder.write("base/model.safetensors", bytes);
+        folder.run("generate base").refuses(1, &["is not a number"]);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_model_too_large_for_memory_is_refused() {

@@ -37,6 +37,24 @@ fn models_of_format_1_write_and_score_as_they_did() {
 }
 
 #[test]
+fn models_of_format_2_write_and_score_as_they_did() {
+    let folder = copy_of("2");
+    let cases: Vec<Value> = serde_json::from_slice(&folder.read("expected.json")).unwrap();
+    assert_eq!(cases.len(), 3);
+    for case in cases {
+        let model = case["model"].as_str().unwrap();
+        let run = |command: &str, rest: &str| {
+            folder.run(&format!("{command} {model}.safetensors {rest} --precision f32 --json")).last()
+        };
+        assert_eq!(folder.info(&format!("{model}.safetensors"))["format_version"], 2);
+        let sample = run("generate", "--temperature 0 --length 40");
+        assert_eq!((&sample["text"], &sample["copied"]), (&case["text"], &case["copied"]), "{model}");
+        let loss = run("score", "tide.txt")["loss"].as_f64().unwrap();
+        assert!((loss - case["loss"].as_f64().unwrap()).abs() < 1e-4, "{model}: {loss}");
+    }
+}
+
+#[test]
 fn a_checkpoint_of_format_1_resumes() {
     let folder = copy_of("1");
     let flags = "--hidden 16 --embed 8 --steps 12000 --threads 1";

@@ -62,6 +62,25 @@ pub(super) fn in_pieces<E>(bytes: &SharedBytes, mut take: impl FnMut(&[u8]) -> R
     Ok(())
 }
 
+/// Whether no value is NaN or infinite. It reads them all.
+pub(super) fn is_finite(tensor: &StoredTensor) -> bool {
+    // Folds, since a loop that can stop early is not vectorized.
+    let halves_are_finite = |bytes: &[u8], exponent: u16| {
+        bytes.as_chunks().0.iter().fold(true, |all, &pair| all & (u16::from_le_bytes(pair) & exponent != exponent))
+    };
+    let check = |bytes: &[u8]| {
+        let all_finite = match tensor.dtype {
+            Dtype::F32 => {
+                bytes.as_chunks().0.iter().fold(true, |all, &word| all & f32::from_le_bytes(word).is_finite())
+            }
+            Dtype::F16 => halves_are_finite(bytes, half::f16::INFINITY.to_bits()),
+            Dtype::Bf16 => halves_are_finite(bytes, half::bf16::INFINITY.to_bits()),
+        };
+        all_finite.then_some(()).ok_or(())
+    };
+    tensor.parts.iter().all(|part| in_pieces(part, check).is_ok())
+}
+
 /// Tells bases apart without reading them whole: a hash of the name and the first row of each tensor.
 pub(crate) fn base_digest(base: &Base) -> String {
     let mut hasher = Xxh3::new();

@@ -125,7 +125,7 @@ class Model:
     def export(
         self, output: StrPath, *, format: Literal["onnx", "huggingface", "gguf"] | None = None, force: bool = False
     ) -> None:
-        """Writes it for other programs, by default as the extension says. Only `force` replaces a file, never a model."""
+        """Writes it for other programs, as `format` or the extension says. Only `force` replaces a file."""
         self._native.export(output, format, force)
 
     @cached_property

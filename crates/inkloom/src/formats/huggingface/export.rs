@@ -22,8 +22,9 @@ pub(crate) fn export(merged: &Merged, folder: &Path, protected: &Protected) -> R
     if files::exists(folder) && !folder.is_dir() {
         return Err(Error::Input(message!((folder.display()), " is not a folder; name one to write")));
     }
-    // That of the base, so that the export is no larger. Fully tuned weights are f32.
-    let dtype = merged.model.base().map_or(Dtype::F32, |base| base["embedding.weight"].dtype);
+    // Rounding merged weights to bf16 would lose much of what the adapters add to them.
+    let unchanged = merged.model.base().filter(|_| merged.card.is_import());
+    let dtype = unchanged.map_or(Dtype::F32, |base| base["embedding.weight"].dtype);
     let texts = texts(merged, dtype);
     if folder.is_dir() {
         let names = texts.iter().map(|&(name, _)| name).chain([weights::WHOLE]);

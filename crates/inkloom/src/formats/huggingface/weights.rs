@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::repository::Repository;
 use crate::Result;
 use crate::formats::names::{self, Named};
-use crate::formats::stored::stored_tensor;
+use crate::formats::stored::{is_finite, stored_tensor};
 use crate::layers::{Base, StoredTensor};
 use crate::model::TransformerConfig;
 
@@ -117,6 +117,9 @@ fn join(named: &Named, found: &mut Base) -> Result<StoredTensor, String> {
                 "its tensor {name} has the shape {:?}, and its config.json asks for {expected:?}",
                 tensor.shape
             ));
+        }
+        if !is_finite(&tensor) {
+            return Err(format!("a weight in its tensor {name} is not a number"));
         }
         match &mut joined {
             None => joined = Some(StoredTensor { shape: part.shape.clone(), transposed: named.transposed, ..tensor }),
