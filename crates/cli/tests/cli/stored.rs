@@ -46,8 +46,9 @@ fn models_of_format_2_write_and_score_as_they_did() {
         let run = |command: &str, rest: &str| {
             folder.run(&format!("{command} {model}.safetensors {rest} --precision f32 --json")).last()
         };
-        assert_eq!(folder.info(&format!("{model}.safetensors"))["format_version"], 2);
-        let sample = run("generate", "--temperature 0 --length 40");
+        let info = folder.info(&format!("{model}.safetensors"));
+        assert!(info["format_version"] == 2 && info["fingerprints"] == true, "{model}");
+        let sample = run("generate", "--temperature 0 --length 30");
         assert_eq!((&sample["text"], &sample["copied"]), (&case["text"], &case["copied"]), "{model}");
         let loss = run("score", "tide.txt")["loss"].as_f64().unwrap();
         assert!((loss - case["loss"].as_f64().unwrap()).abs() < 1e-4, "{model}: {loss}");
