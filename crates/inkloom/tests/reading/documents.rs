@@ -27,7 +27,12 @@ fn epub(first_chapter: &str, more: &[(&str, &[u8])]) -> Vec<u8> {
 
 fn docx(prolog: &str, body: &str) -> Vec<u8> {
     let xml = format!(r#"{prolog}<w:document xmlns:w="w"><w:body>{body}</w:body></w:document>"#);
-    zip(&[("[Content_Types].xml", b"<Types/>"), ("word/document.xml", xml.as_bytes())])
+    let footnotes = b"<w:footnotes><w:p><w:t>Ibid.</w:t></w:p></w:footnotes>";
+    zip(&[
+        ("[Content_Types].xml", b"<Types/>"),
+        ("word/document.xml", xml.as_bytes()),
+        ("word/footnotes.xml", footnotes),
+    ])
 }
 
 #[test]
@@ -39,6 +44,7 @@ fn subtitles_give_their_spoken_lines() {
     for (name, text) in [("a.srt", subrip), ("a.txt", subrip), ("a.vtt", webvtt)] {
         assert_eq!(shown(&read(name, text, "")), ["Is the boat ready?", "1 < 2 & more.", "42"], "{name}");
     }
+    assert_noted(&read("a.srt", format!("{subrip}\nno time code"), ""), "1 line between the cues");
     let rolling =
         "WEBVTT\n\n00:01.000 --> 00:02.000\n \nrow<00:01.500><c> on</c>\n\n00:02.000 --> 00:03.000\nrow on\nhome\n";
     assert_eq!(shown(&read("a.vtt", rolling, "")), ["row on", "home"]);
@@ -81,6 +87,7 @@ fn a_word_file_gives_its_paragraphs() {
         shown(&read("a.docx", docx("", "<w:p><w:t>Oban</w:t></w:p><w:p><w:t>Wick</w:t></w:p>"), "")),
         ["Oban", "Wick"]
     );
+    assert_noted(&read("a.docx", docx("", body), ""), "5 characters of footnotes");
     assert_refused(try_read("a.zip", docx("", body), ""), &["office document"]);
 }
 

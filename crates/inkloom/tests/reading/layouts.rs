@@ -7,8 +7,8 @@ use crate::support::*;
 #[test]
 fn stanzas_and_indents_show_text() {
     for text in [
-        "Row me over the water\nRow me home again\n\nThe lamp is in the window\nThe kettle on the flame\n\nRow me home again",
-        "X:1\nT:Oars\nK:D\n|:DFA dAF|GBd gdB:|\n\nX:2\nT:Tar\nK:G\n|:GBd gdB|cea gfe:|",
+        "Row me over the water\nRow me home again\n\nThe lamp is in the window\nThe kettle on the flame\n\nRow me home again\nBefore it starts to rain",
+        "X:1\nT:Oars\nK:D\n|:DFA dAF|GBd gdB:|\n\nX:2\nT:Tar\nK:G\n|:GBd gdB|cea gfe:|\n\nX:3\nT:Fog\nK:A\n|:ABc efe:|",
         "第一章\n\n　　雨停了。\n\n　　“走吗？”\n\n　　她没有回答。\n\n　　船已经开了。",
         "The rain stopped.\n\n\"Shall we go?\"\n\nShe gave no answer.\n\n\"Well?\"\n\nThe boat had left.",
         "def row(boat):\n    if boat.oars:\n        return 1\n    return 0",
@@ -23,6 +23,8 @@ fn a_list_stays_one_however_it_is_spaced() {
     for text in [
         "The oar is short.\n\nThe rope is long.\n\nThe tar is black.\n\nThe sea is wide.",
         "Ayr\nAlloa\nAnnan\n\nBala\nBangor\n\nCobh\nCork",
+        &"the oar is short\nthe tar is black\n\n".repeat(2),
+        &["the rope is long\n"; 3].map(|line| line.repeat(20)).join("\n"),
         "    Ayr\n    Bala\n    Cobh\n    Dover",
         "\"Row on.\"\n\n\"Mind the oars.\"\n\n\"Tide waits for none.\"",
     ] {

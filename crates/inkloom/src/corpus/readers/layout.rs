@@ -122,7 +122,7 @@ fn side_beside_ids(lines: &[Line]) -> Option<Side> {
 
 /// Whether blank lines recur throughout, and gather phrases into groups. A list of names in sections has no phrases.
 fn are_stanzas(lines: &[Line]) -> bool {
-    const STANZA_LINES: std::ops::RangeInclusive<usize> = 2..=40;
+    const STANZA_LINES: std::ops::RangeInclusive<usize> = 2..=100;
     const PHRASE_WIDTH: usize = 20;
     let stanzas = || lines.chunk_by(|_, next| !next.follows_blank).filter(|group| STANZA_LINES.contains(&group.len()));
     let is_phrase = |line: &Line| {
@@ -131,9 +131,10 @@ fn are_stanzas(lines: &[Line]) -> bool {
     };
     // ABC tunes open with short fields, such as `X:1`.
     let is_field = |line: &Line| line.text.as_bytes().get(1) == Some(&b':');
-    stanzas().count() >= 2
-        && stanzas().map(<[Line]>::len).sum::<usize>() * 3 >= lines.len() * 2
-        && count(lines, |line| is_phrase(line) || is_field(line)) * 2 >= lines.len()
+    let (groups, grouped) = (stanzas().count(), stanzas().map(<[Line]>::len).sum::<usize>());
+    // The longer the groups, the more of them it takes to rule out stray blank lines in a list.
+    let recur = groups >= 3 && groups * 3 >= grouped / groups;
+    recur && grouped * 3 >= lines.len() * 2 && count(lines, |line| is_phrase(line) || is_field(line)) * 2 >= lines.len()
 }
 
 /// Whether indents give the text its form, as in code, or open its paragraphs. A list may be indented as a whole.

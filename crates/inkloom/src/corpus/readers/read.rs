@@ -67,7 +67,10 @@ impl Reader<'_> {
                 let table = workbook::read(name, &bytes, notes)?;
                 self.add_table(name, &table)
             }
-            Format::Word => self.add_paragraphs(name, word::prose(name, &bytes)?),
+            Format::Word => {
+                let prose = word::prose(name, &bytes, notes)?;
+                self.add_paragraphs(name, prose)
+            }
             Format::Epub => {
                 let prose = epub::prose(name, bytes, notes)?;
                 self.add_document(name, normalize_in_place(prose), Some(Layout::Text))
@@ -122,7 +125,7 @@ impl Reader<'_> {
     }
 
     fn add_subtitles(&mut self, name: &str, text: &str) -> Result<()> {
-        let spoken = match subtitles::spoken_lines(text) {
+        let spoken = match subtitles::spoken_lines(text, &mut self.builder.notes) {
             Some(spoken) => spoken,
             None if text.trim().is_empty() => String::new(),
             None => {

@@ -218,7 +218,7 @@ impl Reader<'_> {
                 let row = table.row(if is_newest_first { list.end - 1 - step } else { list.start + step });
                 let speaker = if cast == Cast::Roles { role(speaker.cell(row)) } else { Some(speaker.cell(row)) };
                 match speaker {
-                    None => transcript.skip("skipped # message(s) of tools and other roles"),
+                    None => transcript.skip("skipped # message(s) of a tool or another role"),
                     _ if is_notice(row) => transcript.skip(NOTICES),
                     _ if !forwarded.cell(row).is_empty() => transcript.skip(OTHERS_WORDS),
                     Some(speaker) => transcript.add(speaker, text.cell(row), millisecond(row))?,

@@ -1,6 +1,7 @@
 //! SubRip and WebVTT subtitles. Players forgive much in them, such as empty cues and odd time codes, and so does this.
 
 use super::shapes::unescape;
+use crate::corpus::notes::Notes;
 
 pub fn are_subtitles(text: &str) -> bool {
     let mut lines = text.trim_start().lines().map(str::trim);
@@ -17,7 +18,7 @@ fn is_timing(line: &str) -> bool {
 }
 
 /// What is said, a line for each cue, or for each speaker where dashes divide a cue. `None` if there are no cues.
-pub fn spoken_lines(text: &str) -> Option<String> {
+pub fn spoken_lines(text: &str, notes: &mut Notes) -> Option<String> {
     // Automatic captions time each word, and show every line again while the next one rolls in.
     let is_rolling = text.contains("><c>");
     let (mut spoken, mut previous) = (String::new(), String::new());
@@ -30,6 +31,8 @@ pub fn spoken_lines(text: &str) -> Option<String> {
         }
         let is_cue_name = lines.peek().is_some_and(|next| is_timing(next)) && line.trim().parse::<u32>().is_ok();
         is_in_cue &= !is_cue_name && !if is_rolling { line } else { line.trim() }.is_empty();
+        let is_stray = has_cues && !is_in_cue && !is_cue_name && !line.trim().is_empty();
+        notes.count("skipped # line(s) between the cues of subtitles", is_stray.into());
         let words = if is_in_cue { without_tags(line) } else { String::new() };
         if words.is_empty() || is_rolling && words == previous {
             continue;

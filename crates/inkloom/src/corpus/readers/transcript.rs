@@ -9,7 +9,7 @@ use crate::corpus::refusal::refusal;
 use crate::corpus::turns::StoredTurn;
 use crate::{Error, Result, message};
 
-pub const NOTICES: &str = "skipped # notice(s) and message(s) without text, such as media";
+pub const NOTICES: &str = "skipped # notice(s) or message(s) without text, such as media";
 
 /// What follows a longer silence is not taken for an answer.
 const LONGEST_SILENCE_MS: u64 = 6 * 60 * 60_000;

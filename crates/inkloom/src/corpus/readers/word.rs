@@ -8,22 +8,31 @@ use quick_xml::events::Event;
 use zip::ZipArchive;
 
 use crate::Result;
+use crate::corpus::notes::Notes;
 use crate::corpus::refusal::refusal;
 
 /// Elements that repeat text, or hold what was moved away, or are not text: tab stops and ruby readings.
 const HIDDEN: &[&str] = &["Fallback", "moveFrom", "del", "tabs", "rt"];
 
-/// The paragraphs of the body, with a blank line between them. Headers, footnotes and comments are kept in other parts.
-pub fn prose(name: &str, bytes: &[u8]) -> Result<String> {
-    body(bytes).and_then(|xml| paragraphs(&xml)).map_err(|error| {
+const BODY: &[&str] = &["word/document.xml", "word/document2.xml"];
+const SIDE_PARTS: &[&str] = &["word/footnotes.xml", "word/endnotes.xml", "word/comments.xml"];
+
+/// The paragraphs of the body, with a blank line between them.
+pub fn prose(name: &str, bytes: &[u8], notes: &mut Notes) -> Result<String> {
+    body(bytes, notes).map_err(|error| {
         refusal(name, format!("this is not a sound Word document ({error}); save it again, as .docx or .txt"))
     })
 }
 
-fn body(bytes: &[u8]) -> Result<String, Box<dyn Error>> {
+fn body(bytes: &[u8], notes: &mut Notes) -> Result<String, Box<dyn Error>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes))?;
-    let part = ["word/document.xml", "word/document2.xml"].iter().find_map(|part| archive.index_for_name(part));
-    Ok(read_to_string(archive.by_index(part.ok_or("it has no body")?)?)?)
+    let body = BODY.iter().find_map(|part| archive.index_for_name(part)).ok_or("it has no body")?;
+    let side_parts: Vec<usize> = SIDE_PARTS.iter().filter_map(|part| archive.index_for_name(part)).collect();
+    let mut read = |part| paragraphs(&read_to_string(archive.by_index(part)?)?);
+    for part in side_parts {
+        notes.count("left out # character(s) of footnotes and comments", read(part)?.trim().chars().count());
+    }
+    read(body)
 }
 
 fn paragraphs(xml: &str) -> Result<String, Box<dyn Error>> {
