@@ -113,6 +113,16 @@ fn tokens_that_split_a_character_give_whole_text() {
 }
 
 #[test]
+fn a_request_knows_the_most_that_its_caches_come_to() {
+    // Two layers, each with a key and a value of 8 floats.
+    let (model, per_token) = (pretrained("llama"), 2 * 2 * 8 * 4);
+    assert_eq!([model.cache_bytes(10), model.cache_bytes(100_000)], [10 * per_token, 512 * per_token]);
+    let options = GenerateOptions { n: Some(3), max_tokens: Some(20), contains: vec!["rain".into()], ..seeded() };
+    let request = Request::new(&model, "The", &options).unwrap();
+    assert_eq!(request.cache_bytes(), (request.tokens_read() + 3 * 8 * 20) * per_token);
+}
+
+#[test]
 fn only_a_base_with_a_chat_template_replies() {
     assert!(matches!(pretrained("llama").reply("Rain?", &seeded()), Err(Error::Usage(_))));
     let options = GenerateOptions { max_tokens: Some(20), ..seeded() };

@@ -200,7 +200,16 @@ impl Guide {
             return self.evaluate(tokenizer, at, healed, value, walk, mask);
         };
         let left = cap.most - at.tokens - 1;
-        let value = |step: Step| self.capped_lookahead(cap, at.characters + step.characters, left, step);
+        let compute = |step: Step| self.capped_lookahead(cap, at.characters + step.characters, left, step);
+        // Most automata have far fewer states at all depths than the trie has nodes.
+        let states = self.distances.len();
+        let entries = Some(states * (self.trie.depth() + 1)).filter(|&entries| entries < self.trie.len()).unwrap_or(0);
+        let step_at = |index| Step { characters: index / states, state: State((index % states) as u32), missing: 0 };
+        let table: Vec<f32> = (0..entries).map(step_at).map(compute).collect();
+        let value = |step: Step| match table.get(step.characters * states + step.state.index()) {
+            Some(&worth) if step.missing == 0 => worth,
+            _ => compute(step),
+        };
         self.evaluate(tokenizer, at, healed, value, walk, mask);
     }
 

@@ -117,6 +117,11 @@ impl Trie {
         trie
     }
 
+    /// The characters in the longest token.
+    pub fn depth(&self) -> usize {
+        self.levels.len()
+    }
+
     /// The number of nodes.
     pub fn len(&self) -> usize {
         1 + self.levels.iter().map(Vec::len).sum::<usize>()
