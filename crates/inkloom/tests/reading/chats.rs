@@ -136,6 +136,8 @@ fn telegram_is_read_for_one_chat_or_a_whole_account() {
     });
     messages.insert(1, json!({"type": "service", "date": "2024-03-01T11:00:00", "actor": "Bo", "text": ""}));
     messages.insert(1, json!({"type": "message", "from": "Bo", "forwarded_from": "News", "text": "Storm due"}));
+    // Only later versions write this.
+    messages[7]["date_unixtime"] = "1709370000".into();
     let chat = json!({"name": "Bo", "messages": messages});
     let corpus = read("result.json", chat.to_string(), "");
     assert_eq!(shown(&corpus), TURNS);

@@ -60,6 +60,7 @@ fn a_page_gives_its_prose() {
         (corpus.layout(), shown(&corpus)),
         (Layout::Text, vec!["Day one\n\nRope & tar.\nFog.\n\n海。\n\n a\n  b".into()])
     );
+    assert_eq!(shown(&read("a.html", "Log in<main>Fog.</main>About us", "")), ["Fog."]);
     assert_eq!(shown(&read("a.htm", b"<meta charset=gbk><li>\xba\xd3<li>\xc1\xf7", "")), ["河", "流"]);
     assert_eq!(shown(&read("a.html", "<div>".repeat(100_000) + "Deep down.", "")), ["Deep down."]);
     assert_refused(try_read("messages.html", r#"<div class="message default clearfix">hi"#, ""), &["JSON"]);

@@ -73,7 +73,7 @@ pub fn prose(name: &str, page: &str, notes: &mut Notes) -> Result<String> {
             _ => {}
         }
     }
-    notes.count("dropped # character(s) of menus, formulas and ruby readings", prose.dropped);
+    notes.count("dropped # character(s) of menus, margins, formulas and ruby readings", prose.dropped);
     Ok(prose.text)
 }
 
@@ -93,6 +93,8 @@ struct Prose {
     is_space_due: bool,
     is_raw: bool,
     is_reading: bool,
+    /// A page that marks its main part has only that read.
+    is_past_main: bool,
     hidden_depth: usize,
     preformatted_depth: usize,
     dropped: usize,
@@ -104,6 +106,8 @@ impl Prose {
             "br" => self.breaks_due = (self.breaks_due + 1).min(2),
             "rt" | "rp" => self.is_reading = true,
             "pre" => self.preformatted_depth += 1,
+            "main" if self.is_past_main => self.is_past_main = false,
+            "main" => self.dropped += std::mem::take(&mut self.text).chars().count(),
             _ if HIDDEN.contains(&element) => self.hidden_depth += 1,
             _ => self.is_raw = RAW.contains(&element),
         }
@@ -113,6 +117,7 @@ impl Prose {
     fn close(&mut self, element: &str) {
         match element {
             "rt" | "rp" | "ruby" => self.is_reading = false,
+            "main" => self.is_past_main = true,
             "pre" => self.preformatted_depth = self.preformatted_depth.saturating_sub(1),
             _ if HIDDEN.contains(&element) => self.hidden_depth = self.hidden_depth.saturating_sub(1),
             _ => self.is_raw = false,
@@ -130,7 +135,7 @@ impl Prose {
         if self.is_raw {
             return;
         }
-        if self.is_reading || self.hidden_depth > 0 {
+        if self.is_reading || self.is_past_main || self.hidden_depth > 0 {
             self.dropped += text.chars().filter(|c| !c.is_whitespace()).count();
         } else if self.preformatted_depth > 0 {
             self.write_word(if self.breaks_due > 0 { text.trim_start_matches('\n') } else { text });

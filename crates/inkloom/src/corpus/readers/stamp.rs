@@ -1,6 +1,6 @@
 //! Time stamps, as chat programs write them in any locale. They serve only to find long silences.
 
-use chrono::{Datelike, NaiveDate};
+use chrono::NaiveDate;
 
 use super::cells::month_number;
 
@@ -55,10 +55,10 @@ impl Stamp {
         Some(Self { date: date.each_ref().map(|number| number.value), minute_of_day: hour * 60 + minute })
     }
 
-    /// Milliseconds from a fixed day, if the date exists in that order.
+    /// Milliseconds since 1970, if the date exists in that order.
     pub fn time(self, order: DateOrder) -> Option<i64> {
         let [year, month, day] = order.0.map(|place| self.date[place]);
-        let days = NaiveDate::from_ymd_opt(year as i32, month, day)?.num_days_from_ce();
+        let days = NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days();
         Some((i64::from(days) * MINUTES_IN_DAY + i64::from(self.minute_of_day)) * 60_000)
     }
 }

@@ -46,7 +46,9 @@ fn paragraphs(xml: &str) -> Result<String, Box<dyn Error>> {
                 "tab" => prose.push('\t'),
                 "br" | "cr" => prose.push('\n'),
                 "noBreakHyphen" => prose.push('-'),
-                element if HIDDEN.contains(&element) => drop(reader.read_to_end(tag.name())?),
+                element if HIDDEN.contains(&element) => {
+                    reader.read_to_end(tag.name())?;
+                }
                 _ => {}
             },
             Event::End(tag) => match tag.local_name().as_ref() {
