@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Checkpoint;
 use super::task::Task;
 use crate::files::{self, Claim, check_output};
-use crate::formats::fingerprint_file;
+use crate::formats::{fingerprint_file, model_file};
 use crate::model::Card;
-use crate::{Error, Model, Result, message};
+use crate::{Error, Result, message};
 
 const EXTENSION: &str = "safetensors";
 
@@ -60,7 +60,7 @@ fn partials_of(model: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The command of the interrupted run whose model `path` holds, if it holds one.
 fn interrupted_command(path: &Path) -> Option<String> {
-    Model::load(path).ok().filter(|model| !model.card().log.finished).map(|model| model.card().log.command.clone())
+    model_file::load(path).ok().filter(|model| !model.card().log.finished).map(|model| model.card().log.command.clone())
 }
 
 /// `name.safetensors`, `name-2.safetensors` and so on, in the current folder.

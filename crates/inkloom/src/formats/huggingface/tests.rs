@@ -1,4 +1,4 @@
-//! Imported models against the references that `tests/fixtures/regenerate.py` took from `transformers`.
+//! Imported models against the references that `tests/fixtures/regenerate_checkpoints.py` took from `transformers`.
 
 use std::path::{Path, PathBuf};
 
