@@ -67,6 +67,9 @@ impl Model {
         if corpus.layout().has_queries() != card.text.layout.has_queries() {
             return Err(Error::Usage(message!("this model reads ", (card.text.layout), ", not ", (corpus.layout()))));
         }
+        if card.text.labels.is_empty() && !corpus.labels().is_empty() && !corpus.speakers().is_empty() {
+            return Err(Error::Usage(message!("this model has no labels; name whose turns to score with ", speaker)));
+        }
         let labels: Vec<_> = corpus.labels().iter().map(|name| card.label(Some(name))).collect::<Result<_>>()?;
         let given = card.label(options.label.as_deref())?;
         let data = Dataset::for_scoring(

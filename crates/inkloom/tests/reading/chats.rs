@@ -240,3 +240,101 @@ fn lines_and_items_are_a_conversation_of_two() {
     }
     assert_eq!(earlier(&Corpus::from_items(Layout::Pairs, items).unwrap(), 1), [("b", Voice::Other)]);
 }
+
+#[test]
+fn a_stray_chat_does_not_displace_a_book() {
+    let (book, chat) = ([WRAPPED; 20].join("\n\n"), whatsapp());
+    let beside_book = |name| read("a.zip", zip(&[("book.txt", book.as_bytes()), (name, chat.as_bytes())]), "");
+    let corpus = beside_book("talk.txt");
+    assert_eq!(shown(&corpus), [book.as_str()]);
+    assert_noted(&corpus, "1 chat beside");
+    assert_noted(&corpus, "talk.txt");
+    let corpus = beside_book("WhatsApp Chat with Bo.txt");
+    assert_eq!(shown(&corpus), TURNS);
+    assert_noted(&corpus, "book.txt");
+    assert_eq!(shown(&read("a.zip", zip(&[("talk.txt", chat.as_bytes()), ("README", b"Our chat")]), "")), TURNS);
+    assert_eq!(read("a.log", "[2024-03-01 08:00:00] db: opened\n".repeat(3), "").layout(), Layout::Lines);
+}
+
+#[test]
+fn long_messages_are_still_a_chat() {
+    let verse = "row on\n".repeat(999) + "home";
+    let chat = format!("1/3/24, 9:00 - Ada made a group\n1/3/24, 9:00 - Ada: {verse}\n1/3/24, 9:01 - Bo: bravo");
+    let corpus = read("a.zip", zip(&[("a.txt", chat.as_bytes()), ("b.txt", whatsapp().as_bytes())]), "");
+    assert_eq!(shown(&corpus)[0], format!("[Bo] {verse} > bravo"));
+    assert_eq!(corpus.len(), 4);
+}
+
+#[test]
+fn a_date_within_a_message_opens_no_other() {
+    let plan = "plan\n12/04/2024 10:00 - Ferry: pier 2\n3, 7, 12, 19, 25: lost\n[8:15 AM, 2/1/2024] Cy: come";
+    let chat = format!("1/3/24, 9:00 - Ada: {plan}\n1/3/24, 9:01 - Bo: ok");
+    assert_eq!(shown(&read("a.txt", chat, "")), [format!("[Bo] {plan} > ok")]);
+    let log = "see\n[2024-01-01 10:00:00] started\nand so on";
+    let chat = format!("==========\nGuild: Boats\n\n[3/1/2024 8:15 AM] Ada\n{log}\n\n[3/1/2024 8:16 AM] Bo\nok");
+    assert_eq!(shown(&read("a.txt", chat, "")), [format!("[Bo] {log} > ok")]);
+    let joined =
+        whatsapp() + &lines(|day, hour, speaker, text| format!("[{day}.4.24, {hour}:05:00] {speaker}: {text}"));
+    assert_eq!(shown(&read("a.txt", joined, "")), [TURNS, TURNS].concat());
+}
+
+#[test]
+fn placeholders_go_and_words_like_them_stay() {
+    let chat = "\
+\u{200e}[1/3/24, 9:00:00] Ada: schau \u{200e}Bild weggelassen
+\u{200e}[1/3/24, 9:00:00] Ada: Plan.pdf • \u{200e}3 pages \u{200e}<attached: 2-Plan.pdf>
+[1/3/24, 9:00:00] Ada: hey @\u{2068}Bo\u{2069} \u{200e}<This message was edited>
+[1/3/24, 9:00:00] Ada: I like it <a lot>
+[1/3/24, 9:00:00] Ada: open map.pdf (the old one)";
+    let said = ["schau", "hey @Bo", "I like it <a lot>", "open map.pdf (the old one)"];
+    assert_eq!(shown(&read("a.txt", chat, "--as lines --speaker Ada")), said);
+}
+
+#[test]
+fn noon_is_no_silence_in_greek_or_malay() {
+    for [am, pm] in [["π.μ.", "μ.μ."], ["PG", "PTG"]] {
+        let chat = format!("1/3/24, 11:50 {am} - Ada: hi\n1/3/24, 1:10 {pm} - Bo: yo");
+        assert_eq!(shown(&read("a.txt", chat, "")), ["[Bo] hi > yo"]);
+    }
+}
+
+#[test]
+fn a_messenger_notice_names_its_sender() {
+    let messages = [
+        "Bo named the group Boats.",
+        "Bo Lund changed the theme to Sea.",
+        "You set the nickname for Ada to A.",
+        "Bo reacted x to your message ",
+        "Bo started a video chat.",
+        "The video call ended.",
+        "I sent the map to the group.",
+        "Ada sent a photo.",
+    ]
+    .map(|text| json!({"sender_name": "Bo Lund", "timestamp_ms": 1, "content": text}));
+    let corpus = read("a.json", json!({"messages": messages}).to_string(), "--as lines");
+    assert_eq!(shown(&corpus), ["[Bo Lund] I sent the map to the group.", "[Bo Lund] Ada sent a photo."]);
+}
+
+#[test]
+fn a_forward_from_a_hidden_source_is_skipped() {
+    let own = json!({"type": "message", "date": "2024-03-01T11:00:00", "from": "Bo", "text": "mine"});
+    let forward = json!({"type": "message", "from": "Bo", "forwarded_from": null, "text": "theirs"});
+    assert_eq!(shown(&read("a.json", json!({"messages": [own, forward]}).to_string(), "--as lines")), ["[Bo] mine"]);
+}
+
+#[test]
+fn a_damaged_document_matters_only_if_it_is_read() {
+    let document = zip(&[("word/document.xml", WRAPPED.as_bytes())]);
+    let damaged = ("cv.docx", &document[..document.len() / 2]);
+    assert_eq!(shown(&read("a.zip", zip(&[("_chat.txt", whatsapp().as_bytes()), damaged]), "")), TURNS);
+    assert_refused(try_read("a.zip", zip(&[damaged]), ""), &["cv.docx", "not a sound"]);
+}
+
+#[test]
+fn a_model_of_one_speaker_asks_whom_to_score() {
+    let options = inkloom::TrainOptions { steps: Some(1), ..Default::default() };
+    let model = inkloom::train(&read("a.txt", whatsapp(), "--speaker Ada"), &options).unwrap();
+    let result = model.score(&read("a.txt", whatsapp(), ""), &Default::default());
+    let Err(Error::Usage(message)) = result else { panic!("expected a usage error, got {result:?}") };
+    assert!(message.options().eq(["speaker"]));
+}

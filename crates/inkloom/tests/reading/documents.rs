@@ -100,3 +100,17 @@ fn xml_entities_are_never_expanded() {
     assert_eq!(shown(&corpus), ["&b;\n\nThen sun."]);
     assert_noted(&corpus, "2 XML entity declarations");
 }
+
+#[test]
+fn subtitles_keep_signs_and_add_no_readings_or_spaces() {
+    let cues = "WEBVTT\n\n00:01.000 --> 00:02.000\n-5 degrees\n\n00:03.000 --> 00:04.000\n<ruby>海<rt>うみ</rt></ruby>が\n青い";
+    assert_eq!(shown(&read("a.vtt", cues, "")), ["-5 degrees", "海が青い"]);
+}
+
+#[test]
+fn an_open_button_hides_only_itself() {
+    let page = "<div><button><div>Menu</div>More</div>Fog.<button>Share<p>Sun.";
+    assert_eq!(shown(&read("a.html", page, "--as text")), ["Fog.\n\nSun."]);
+    let page = "a<center>b</center>c<legend>d</legend>e<details>f</details>g";
+    assert_eq!(shown(&read("a.html", page, "--as text")), ["a\nb\nc\nd\ne\nf\ng"]);
+}

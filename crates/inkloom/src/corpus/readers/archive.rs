@@ -86,14 +86,20 @@ impl Reader<'_> {
         limits::STREAM.check(unpacked.name, unpacked.bytes.saturating_add(stated_size))?;
         let bytes = opened.load()?;
         let size = bytes.len() as u64;
-        unpacked.bytes += if format.is_zipped() { size.max(unpacked_size(&name, format, &bytes)?) } else { size };
+        unpacked.bytes += size;
         limits::STREAM.check(unpacked.name, unpacked.bytes)?;
-        unpacked.members.push(Candidate { file: Member { name, format, bytes }, kind, size });
+        unpacked.members.push(Candidate { name: name.clone(), file: Member { name, format, bytes }, kind, size });
         Ok(())
     }
 
     fn add_members(&mut self, unpacked: Unpacked) -> Result<()> {
         let mut members = self.choose_files(unpacked.members);
+        // Only documents that are to be read are opened, so that a damaged attachment does no harm.
+        let mut total = unpacked.bytes;
+        for Member { name, format, bytes } in members.iter().filter(|member| member.format.is_zipped()) {
+            total += unpacked_size(name, *format, bytes)?.saturating_sub(bytes.len() as u64);
+            limits::STREAM.check(unpacked.name, total)?;
+        }
         members.sort_by(|a, b| a.name.split('/').cmp(b.name.split('/')));
         members.into_iter().try_for_each(|member| self.add_file(&member.name, member.format, member.bytes))
     }

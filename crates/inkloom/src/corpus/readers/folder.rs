@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::format::Format;
 use super::reader::Reader;
-use super::source::Source;
+use super::source::{HEAD_BYTES, Source};
 use super::{chat_log, shapes};
 use crate::corpus::limits;
 use crate::{Error, Result};
@@ -22,10 +22,13 @@ pub enum Kind {
     Table,
     /// Chats or posts, which programs export among attachments, settings and web pages.
     Export,
+    /// Text that only looks like a chat, and may be a stray file among others.
+    ChatLog,
 }
 
 pub struct Candidate<T> {
     pub file: T,
+    pub name: String,
     pub kind: Kind,
     pub size: u64,
 }
@@ -74,7 +77,8 @@ impl Reader<'_> {
                 let source = Source::new(entry.path())?;
                 let head = source.open()?.head;
                 if let Some((_, kind)) = self.classify(&source.name, &head) {
-                    candidates.push(Candidate { kind, size: source.size.unwrap_or(0), file: source });
+                    let (name, size) = (source.name.clone(), source.size.unwrap_or(0));
+                    candidates.push(Candidate { file: source, name, kind, size });
                 }
             } else if !is_folder {
                 self.builder.notes.count(FILES_WITHOUT_TEXT, 1);
@@ -94,13 +98,13 @@ impl Reader<'_> {
             return None;
         }
         let text = String::from_utf8_lossy(head);
-        let is_export = match format {
-            Format::Plain => self.looks_at_content() && chat_log::detect(&text).is_some() || shapes::is_export(&text),
-            Format::Json | Format::Csv => shapes::is_export(&text),
-            _ => false,
-        };
+        let is_export = matches!(format, Format::Plain | Format::Json | Format::Csv) && shapes::is_export(&text);
+        let detect = if head.len() as u64 == HEAD_BYTES { chat_log::detect_in_head } else { chat_log::detect };
+        let is_chat = format == Format::Plain && self.looks_at_content() && detect(name, &text).is_some();
+        let may_be_export = !self.options.asks_for_table();
         let kind = match format {
-            _ if is_export && !self.options.asks_for_table() => Kind::Export,
+            _ if may_be_export && (is_export || is_chat && chat_log::is_named_by_whatsapp(name)) => Kind::Export,
+            _ if may_be_export && is_chat => Kind::ChatLog,
             _ if format.is_table() => Kind::Table,
             _ => Kind::Text,
         };
@@ -110,15 +114,31 @@ impl Reader<'_> {
     /// Books come with a catalogue and tables with a README, and neither should be learnt.
     pub(super) fn choose_files<T>(&mut self, candidates: Vec<Candidate<T>>) -> Vec<T> {
         let of_kind = |kind| candidates.iter().filter(move |candidate| candidate.kind == kind);
-        let size = |kind| of_kind(kind).map(|candidate| candidate.size).sum::<u64>();
-        let (kind, skipped) = if size(Kind::Export) > 0 {
-            (Kind::Export, "skipped # other file(s) beside the exported messages; name any that should be read")
-        } else if size(Kind::Table) > if self.options.asks_for_table() { 0 } else { size(Kind::Text) } {
-            (Kind::Table, "skipped # text file(s) in a folder of tables; name any that should be read")
+        let [text, tables, exports, chat_logs] = [Kind::Text, Kind::Table, Kind::Export, Kind::ChatLog]
+            .map(|kind| of_kind(kind).map(|candidate| candidate.size).sum::<u64>());
+        let kinds: &[Kind] = if exports > 0 || chat_logs * 2 > text + tables {
+            &[Kind::Export, Kind::ChatLog]
+        } else if tables > if self.options.asks_for_table() { 0 } else { text } {
+            &[Kind::Table]
         } else {
-            (Kind::Text, "skipped # table(s) in a folder of text; name any that should be read")
+            &[Kind::Text]
         };
-        self.builder.notes.count(skipped, candidates.len() - of_kind(kind).count());
-        candidates.into_iter().filter(|candidate| candidate.kind == kind).map(|candidate| candidate.file).collect()
+        let (chosen, skipped): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|candidate| kinds.contains(&candidate.kind));
+        for candidate in &skipped {
+            let template = match candidate.kind {
+                _ if kinds.contains(&Kind::Export) => {
+                    "skipped # other file(s) beside the exported messages; name any that should be read"
+                }
+                Kind::Text => "skipped # text file(s) in a folder of tables; name any that should be read",
+                Kind::Table => "skipped # table(s) in a folder of text; name any that should be read",
+                _ => "skipped # chat(s) beside much more other text; name any that should be read",
+            };
+            self.builder.notes.count(template, 1);
+        }
+        if let Some(Candidate { name, .. }) = skipped.iter().max_by_key(|candidate| candidate.size) {
+            self.builder.notes.choice(format!("the largest file of text that was skipped is {name:?}"));
+        }
+        chosen.into_iter().map(|candidate| candidate.file).collect()
     }
 }

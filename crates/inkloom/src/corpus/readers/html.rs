@@ -11,8 +11,8 @@ use crate::corpus::refusal::refusal;
 
 /// Elements whose content is not markup, and not prose either.
 const RAW: &[&str] = &["script", "style", "title", "textarea", "noscript", "iframe"];
-/// Elements that are not part of the running text. Ruby's `rt` and `rp` may be left open, and are dealt with apart.
-const HIDDEN: &[&str] = &["nav", "svg", "math", "template", "select", "button"];
+/// Elements that are not part of the running text. Buttons, `rt` and `rp` may be left open, and are dealt with apart.
+const HIDDEN: &[&str] = &["nav", "svg", "math", "template", "select"];
 const PARAGRAPHS: &[&str] = &[
     "p",
     "h1",
@@ -36,7 +36,22 @@ const PARAGRAPHS: &[&str] = &[
     "figure",
     "main",
 ];
-const LINES: &[&str] = &["div", "li", "dt", "dd", "tr", "figcaption", "caption", "summary", "address"];
+const LINES: &[&str] = &[
+    "div",
+    "li",
+    "dt",
+    "dd",
+    "tr",
+    "figcaption",
+    "caption",
+    "summary",
+    "address",
+    "center",
+    "legend",
+    "details",
+    "fieldset",
+    "form",
+];
 /// What shows a chat that Telegram, the Discord exporter or Meta saved as a page.
 const CHAT_CLASSES: &[&str] = &["\"message default clearfix", "chatlog__message", "uiBoxWhite noborder"];
 
@@ -96,6 +111,8 @@ struct Prose {
     /// A page that marks its main part has only that read.
     is_past_main: bool,
     hidden_depth: usize,
+    /// Within a button, the lines opened since. One that is left open ends with its own line, or at a paragraph.
+    depth_in_button: Option<usize>,
     preformatted_depth: usize,
     dropped: usize,
 }
@@ -106,6 +123,8 @@ impl Prose {
             "br" => self.breaks_due = (self.breaks_due + 1).min(2),
             "rt" | "rp" => self.is_reading = true,
             "pre" => self.preformatted_depth += 1,
+            "button" => self.depth_in_button = Some(0),
+            _ if LINES.contains(&element) => self.depth_in_button = self.depth_in_button.map(|depth| depth + 1),
             "main" if self.is_past_main => self.is_past_main = false,
             "main" => self.dropped += std::mem::take(&mut self.text).chars().count(),
             _ if HIDDEN.contains(&element) => self.hidden_depth += 1,
@@ -118,6 +137,10 @@ impl Prose {
         match element {
             "rt" | "rp" | "ruby" => self.is_reading = false,
             "main" => self.is_past_main = true,
+            "button" => self.depth_in_button = None,
+            _ if LINES.contains(&element) => {
+                self.depth_in_button = self.depth_in_button.and_then(|depth| depth.checked_sub(1))
+            }
             "pre" => self.preformatted_depth = self.preformatted_depth.saturating_sub(1),
             _ if HIDDEN.contains(&element) => self.hidden_depth = self.hidden_depth.saturating_sub(1),
             _ => self.is_raw = false,
@@ -128,6 +151,7 @@ impl Prose {
     fn divide(&mut self, element: &str) {
         let breaks = if PARAGRAPHS.contains(&element) { 2 } else { LINES.contains(&element).into() };
         self.breaks_due = self.breaks_due.max(breaks);
+        self.depth_in_button = self.depth_in_button.filter(|_| !PARAGRAPHS.contains(&element));
         self.is_space_due |= matches!(element, "td" | "th");
     }
 
@@ -135,7 +159,7 @@ impl Prose {
         if self.is_raw {
             return;
         }
-        if self.is_reading || self.is_past_main || self.hidden_depth > 0 {
+        if self.is_reading || self.is_past_main || self.hidden_depth > 0 || self.depth_in_button.is_some() {
             self.dropped += text.chars().filter(|c| !c.is_whitespace()).count();
         } else if self.preformatted_depth > 0 {
             self.write_word(if self.breaks_due > 0 { text.trim_start_matches('\n') } else { text });

@@ -10,6 +10,7 @@ use serde_json::{Deserializer, Value};
 use super::header::canonical;
 use super::outline::{Outline, holds_pieces, is_too_deep};
 use super::records::{self, Plan};
+use super::shapes::FORWARDED_FROM;
 use super::table::Table;
 use crate::Result;
 use crate::corpus::limits;
@@ -174,6 +175,9 @@ impl Rows<'_> {
             return fields.iter().try_for_each(|(key, value)| self.add_field(&format!("{path}.{key}"), key, value));
         }
         match self.columns.of(path, path != key, self.plan) {
+            Some(column) if path == FORWARDED_FROM && value.is_null() && self.plan.shape.is_some() => {
+                self.add_cell(column, "unknown")
+            }
             Some(column) => self.add_cell(column, &cell(key, value)),
             None => Ok(()),
         }

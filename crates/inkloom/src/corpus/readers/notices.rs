@@ -1,22 +1,39 @@
-//! What chat programs write in a person's name. In these phrases, `*` stands for any text.
+//! What chat programs write in a person's name. In these phrases, `*` stands for any text, and `@` for the sender.
 
 use std::borrow::Cow;
 
 pub const MESSENGER: &[&str] = &[
-    "* sent an attachment.",
-    "* sent a photo.",
-    "* sent a video.",
-    "* sent a sticker.",
-    "* sent a voice message.",
-    "* shared a story.",
-    "* unsent a message",
-    "* joined the group.",
-    "* left the group.",
-    "* to the group.",
-    "* from the group.",
-    "* changed the group photo.",
+    "@ sent an attachment.",
+    "@ sent a photo.",
+    "@ sent a video.",
+    "@ sent a sticker.",
+    "@ sent a voice message.",
+    "@ shared a story.",
+    "@ unsent a message",
+    "@ joined the group.",
+    "@ left the group.",
+    "@ added * to the group.",
+    "@ removed * from the group.",
+    "@ named the group *.",
+    "@ changed the group photo.",
+    "@ changed the theme to *.",
+    "@ changed the chat theme to *.",
+    "@ set the nickname for *.",
+    "@ set your nickname to *.",
+    "@ set his own nickname to *.",
+    "@ set her own nickname to *.",
+    "@ set their own nickname to *.",
+    "@ started a call.",
+    "@ started a video chat",
+    "@ started an audio call",
+    "@ joined the call.",
+    "@ joined the video chat.",
+    "@ reacted * to your message",
+    "@ liked a message",
+    "The call ended.",
+    "The video call ended.",
+    "The video chat ended.",
     "* poll has multiple updates.",
-    "* liked a message",
     "Liked a message",
     "Reacted * to your message",
     "This poll is no longer available.",
@@ -68,10 +85,24 @@ const WHATSAPP: &[&str] = &[
 pub const LEFT_TO_RIGHT: char = '\u{200e}';
 
 pub fn is_among(phrases: &[&str], text: &str) -> bool {
-    phrases.iter().any(|phrase| match phrase.split_once('*') {
-        Some((start, end)) => text.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => text == *phrase || text.strip_suffix('.') == Some(phrase),
+    phrases.iter().any(|phrase| fits(phrase, text))
+}
+
+/// A notice calls the sender by the whole name, by the first name, or "You".
+pub fn is_notice(phrases: &[&str], sender: &str, text: &str) -> bool {
+    let (text, first_name) = (text.trim_end(), sender.split(' ').next().unwrap_or(sender));
+    let deeds = [sender, first_name, "You"].map(|subject| text.strip_prefix(subject));
+    phrases.iter().any(|phrase| match phrase.strip_prefix('@') {
+        Some(phrase) => deeds.iter().flatten().any(|deed| fits(phrase, deed)),
+        None => fits(phrase, text),
     })
+}
+
+fn fits(phrase: &str, text: &str) -> bool {
+    match phrase.split_once('*') {
+        Some((start, end)) => text.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => text == phrase || text.strip_suffix('.') == Some(phrase),
+    }
 }
 
 pub fn is_direction_mark(character: char) -> bool {
@@ -86,16 +117,20 @@ pub fn without_direction_marks(text: &str) -> Cow<'_, str> {
 }
 
 /// What the sender wrote in a WhatsApp message, which may be nothing, or only a caption.
-pub fn own_words(message: &str) -> &str {
+pub fn own_words(message: &str, has_attachment: bool) -> &str {
     let mut words = trim(message);
-    if let Some((before, after)) = words.rsplit_once(LEFT_TO_RIGHT)
-        && is_among(WHATSAPP, after)
+    if let Some((before, after)) = words.split_once(LEFT_TO_RIGHT)
+        && (has_attachment || after.rsplit(LEFT_TO_RIGHT).next().is_some_and(|last| is_among(WHATSAPP, last)))
     {
         // An iPhone lists a document as `name • 3 pages`.
-        words = if before.contains(" • ") { "" } else { trim(before) };
+        let is_document = before.ends_with(" • ") || before.contains(" • ") && !has_attachment;
+        words = if is_document { "" } else { trim(before) };
     }
-    if let Some(start) = words.rfind('<').filter(|&start| is_placeholder(&words[start..])) {
-        words = trim(&words[..start]);
+    if let Some((before, last)) = words.rfind('<').map(|start| words.split_at(start))
+        && is_placeholder(last)
+    {
+        let is_aside = last[1..].starts_with(char::is_lowercase) && before.ends_with(' ') && !last.contains(": ");
+        words = if is_aside { words } else { trim(before) };
     }
     let (first_line, caption) = words.split_once('\n').unwrap_or((words, ""));
     if is_placeholder(trim(first_line)) || is_attachment(trim(first_line)) {
@@ -121,6 +156,7 @@ fn is_placeholder(text: &str) -> bool {
 fn is_attachment(line: &str) -> bool {
     const EXTENSIONS: &[&str] =
         &["jpg", "jpeg", "png", "webp", "gif", "mp4", "opus", "m4a", "mp3", "aac", "pdf", "vcf", "docx", "xlsx", "zip"];
-    let file = line.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map(|(file, _)| trim(file));
-    file.and_then(|file| file.rsplit_once('.')).is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+    let Some((file, remark)) = line.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")) else { return false };
+    let is_sentence = trim(file).contains(' ') && remark.split(' ').count() > 2;
+    !is_sentence && trim(file).rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
 }

@@ -107,7 +107,7 @@ impl Reader<'_> {
             Format::Subtitles => return self.add_subtitles(name, &text),
             Format::Plain if self.has_header_of_pairs(&text) => delimited::read(name, &text, true, self.options)?,
             Format::Plain if !self.options.asks_for_table() => {
-                return match self.looks_at_content().then(|| chat_log::detect(&text)).flatten() {
+                return match self.looks_at_content().then(|| chat_log::detect(name, &text)).flatten() {
                     Some(program) => self.add_chat_log(name, &text, program),
                     None => self.add_document(name, text, None),
                 };

@@ -17,6 +17,8 @@ const OTHERS_WORDS: &str = "skipped # forwarded message(s) or retweet(s)";
 type Field = &'static [&'static str];
 
 const SYSTEM_PROMPT: Field = &["system"];
+/// Telegram's field, which is null if the source is hidden or gone.
+pub const FORWARDED_FROM: &str = "forwarded_from";
 
 pub struct Shape {
     description: &'static str,
@@ -196,7 +198,7 @@ impl Reader<'_> {
     fn add_messages(&mut self, name: &str, table: &Table, header: &Header, shape: &Shape, cast: Cast) -> Result<()> {
         let [text, speaker, time] = [shape.text, shape.speaker, shape.time].map(|field| Columns::new(header, field));
         let [kind, forwarded, call] =
-            [&["type"], &["forwarded_from"], &["call_duration"]].map(|field| Columns::new(header, field));
+            [&["type"], &[FORWARDED_FROM], &["call_duration"]].map(|field| Columns::new(header, field));
         let system_prompt = Columns::new(header, shape.outer_fields());
         let order =
             DateOrder::of(table.rows_from(header.first_data_row).filter_map(|row| Stamp::parse(time.cell(row))));
@@ -204,7 +206,9 @@ impl Reader<'_> {
         let is_notice = |row| {
             let is_other_type =
                 !shape.types.is_empty() && !kind.cell(row).is_empty() && !shape.types.contains(&kind.cell(row));
-            is_other_type || !call.cell(row).is_empty() || notices::is_among(shape.notices, text.cell(row))
+            is_other_type
+                || !call.cell(row).is_empty()
+                || notices::is_notice(shape.notices, speaker.cell(row), text.cell(row))
         };
         let mut transcript = Transcript::new(self, name, shape.description, cast)?;
         for list in table.lists_from(header.first_data_row) {

@@ -10,7 +10,7 @@ use crate::corpus::limits;
 use crate::corpus::refusal::refusal;
 use crate::{Error, Result};
 
-const HEAD_BYTES: u64 = 4096;
+pub const HEAD_BYTES: u64 = 4096;
 const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
 
 pub struct Source {

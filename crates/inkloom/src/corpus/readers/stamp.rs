@@ -8,8 +8,10 @@ const MINUTES_IN_DAY: i64 = 24 * 60;
 const LONGEST_STAMP_BYTES: usize = 80;
 /// The zero of ASCII, Arabic, Persian, Devanagari and Bengali digits.
 const ZEROS: [char; 5] = ['0', '٠', '۰', '०', '০'];
-const MORNING: &[&str] = &["am", "vorm", "morgens", "上午", "凌晨", "清晨", "早上", "午前", "오전", "ص", "öö", "sa"];
-const AFTERNOON: &[&str] = &["pm", "nachm", "abends", "下午", "中午", "傍晚", "晚上", "午後", "오후", "م", "ös", "ch"];
+const MORNING: &[&str] =
+    &["am", "vorm", "morgens", "上午", "凌晨", "清晨", "早上", "午前", "오전", "ص", "öö", "sa", "πμ", "pg"];
+const AFTERNOON: &[&str] =
+    &["pm", "nachm", "abends", "下午", "中午", "傍晚", "晚上", "午後", "오후", "م", "ös", "ch", "μμ", "ptg"];
 
 #[derive(Clone, Copy)]
 pub struct Stamp {

@@ -37,16 +37,27 @@ pub fn spoken_lines(text: &str, notes: &mut Notes) -> Option<String> {
         if words.is_empty() || is_rolling && words == previous {
             continue;
         }
-        let after_dash = words.strip_prefix(['-', '–', '—']).map(str::trim_start);
+        // A dash right before a digit is a minus sign.
+        let after_dash =
+            words.strip_prefix(['-', '–', '—']).filter(|rest| !rest.starts_with(char::is_numeric)).map(str::trim_start);
         let is_new_speaker = after_dash.is_some() || line.starts_with("<v ");
-        spoken.push(if is_cue_start || is_new_speaker { '\n' } else { ' ' });
+        if is_cue_start || is_new_speaker {
+            spoken.push('\n');
+        } else if !spoken.ends_with(is_unspaced) || !words.starts_with(is_unspaced) {
+            spoken.push(' ');
+        }
         spoken.push_str(after_dash.unwrap_or(&words));
         (previous, is_cue_start) = (words, false);
     }
     has_cues.then(|| spoken.trim_start().to_owned())
 }
 
-/// Drops `<i>`, `<00:01.000>` and `{\an8}`, but not the `<` of `a < b`.
+/// Chinese and Japanese are written without spaces.
+fn is_unspaced(character: char) -> bool {
+    matches!(character, '\u{3000}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ff00}'..='\u{ff9f}')
+}
+
+/// Drops `<i>`, `<00:01.000>`, `{\an8}` and ruby readings, but not the `<` of `a < b`.
 fn without_tags(line: &str) -> String {
     let mut words = String::new();
     let mut rest = line;
@@ -57,6 +68,9 @@ fn without_tags(line: &str) -> String {
         let is_tag = is_html && tag[..length].ends_with('>') || tag.starts_with("{\\") && tag[..length].ends_with('}');
         words.extend([before, if is_tag { "" } else { &tag[..1] }]);
         rest = &tag[if is_tag { length } else { 1 }..];
+        if tag.starts_with("<rt>") {
+            rest = rest.find("</r").map_or("", |end| &rest[end..]);
+        }
     }
     words.push_str(rest);
     unescape(&words).trim().to_owned()
