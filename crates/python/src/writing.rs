@@ -65,6 +65,9 @@ impl Writing {
         is_streamed: bool,
     ) -> PyResult<Self> {
         let mut options: GenerateOptions = keywords.finish()?;
+        if let Some(warning) = model.model.novel_warning().filter(|_| options.novel) {
+            py.import("warnings")?.call_method1("warn", (warning.to_string(), py.None(), 3))?;
+        }
         let prepare = if is_reply { Request::reply } else { Request::new };
         py.detach(|| {
             let request = prepare(&model.model, text, &options).map_err(exception)?;

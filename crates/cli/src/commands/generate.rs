@@ -7,6 +7,7 @@ use inkloom::{GenerateOptions, Layout, Model};
 
 use crate::Outcome;
 use crate::loading::{MODEL_HELP, load_model};
+use crate::progress::warn;
 use crate::terminal::{Output, note, note_unknown};
 
 const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
@@ -108,6 +109,7 @@ impl Writing {
 
     fn print(&self, model: &Model, request: Request, with_seed: bool) -> Outcome {
         note_unknown(request.unknown());
+        model.novel_warning().filter(|_| self.options.novel).iter().for_each(warn);
         if with_seed {
             self.note_seed(&request);
         }

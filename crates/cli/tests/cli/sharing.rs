@@ -41,7 +41,7 @@ fn a_fine_tune_vouches_only_for_the_text_that_it_knows() {
             assert!(!ran.stderr.contains("% of what it writes"), "{}", ran.stderr);
             assert!(ran.notes("not the parent's").last()["copied"].is_null());
             let sample = |flags: &str| folder.run(&format!("generate {child} --json {flags}"));
-            assert!(sample("--novel --pattern aa").last()["copied"].is_null());
+            assert!(sample("--novel --pattern aa").notes("may copy").last()["copied"].is_null());
             assert_eq!(sample("--pattern ba").last()["copied"], 1.0);
             assert_eq!(sample("--novel --pattern b[ab]").texts(), ["bb"]);
         }

@@ -7,10 +7,10 @@ use inkloom_kernels::Cpu;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Message;
 use crate::corpus::{Corpus, Layout};
 use crate::groups::in_groups;
 use crate::tokens::{collapse_spaces, item_hash};
+use crate::{Message, Model, message};
 
 /// The most items of a short list: one whose owner would know an item with a letter changed.
 const SHORT_LIST: usize = 1000;
@@ -65,6 +65,15 @@ impl FingerprintStore {
             Self::Inside(known) | Self::Beside(known) => Some(known),
             Self::None | Self::Missing(_) => None,
         }
+    }
+}
+
+impl Model {
+    /// Says so if [`crate::GenerateOptions::novel`] knows only a part of the training text.
+    pub fn novel_warning(&self) -> Option<Message> {
+        let is_partial = self.fingerprints.get()?.partial;
+        is_partial
+            .then(|| message!(novel, " may copy the text of this model's parent, which came without fingerprints"))
     }
 }
 
