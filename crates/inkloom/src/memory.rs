@@ -2,13 +2,29 @@
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+use crate::layers::{Tensor, Tensors};
+use crate::model::TransformerConfig;
+
 /// Refuses a model with this many weights in its products, if they would not fit even at 8 bits each, with their scales.
 pub(crate) fn check_to_generate(weights: usize) -> Result<(), String> {
     check(weights.saturating_add(weights / 4))
 }
 
+/// The same for fine-tuning it, `rows` tokens at a time.
+pub(crate) fn check_to_tune(
+    config: &TransformerConfig,
+    tensors: &Tensors,
+    rows: usize,
+    is_narrow: bool,
+) -> Result<(), String> {
+    // A frozen weight is packed for both passes. A trained one also has a gradient, two moments and two snapshots.
+    let frozen: usize = tensors.frozen().iter().map(Tensor::size).sum();
+    let weights = frozen * if is_narrow { 2 } else { 8 } + tensors.parameters() * 28;
+    check(weights + rows * config.layers * (24 * config.hidden + 8 * config.inner))
+}
+
 /// The complaint is a clause about the model.
-pub(crate) fn check(bytes: usize) -> Result<(), String> {
+fn check(bytes: usize) -> Result<(), String> {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
     let total = system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory);

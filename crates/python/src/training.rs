@@ -158,12 +158,14 @@ impl Training {
         })
     }
 
-    /// A warning about the held-out text, and the share of what `model` writes that is copied.
-    fn summary(&mut self, py: Python, model: &Model) -> PyResult<(Option<String>, Option<f64>)> {
+    /// The last notes on the run, and the share of what `model` writes that is copied.
+    fn summary(&mut self, py: Python, model: &Model) -> PyResult<(Vec<String>, Option<f64>)> {
         let learner = self.learner()?;
         Ok(py.detach(move || {
             let trainer = learner.trainer_mut();
-            (trainer.valid_warning().map(|warning| warning.to_string()), trainer.copied_share(&model.model))
+            let warning = trainer.valid_warning().map(|warning| format!("warning: {warning}"));
+            let notes = warning.into_iter().chain(trainer.closing_note().map(|note| note.to_string()));
+            (notes.collect(), trainer.copied_share(&model.model))
         }))
     }
 

@@ -19,6 +19,7 @@ use crate::{Failure, Outcome, interrupt};
     allow_negative_numbers = true,
     after_help = "Examples:
   inkloom train novel.txt
+  inkloom train letters.txt --pretrained
   inkloom train names.txt -o names.safetensors --time 20s
   inkloom train poems.csv --column text --label-column form
   inkloom train letters/ --from novel.safetensors"
@@ -168,6 +169,7 @@ fn conclude(run: &Run, model: &Model, path: &Path, progress: Progress, copied: O
         progress.loss
     ));
     run.trainer.valid_warning().iter().for_each(warn);
+    run.trainer.closing_note().iter().for_each(note_message);
     if let Some(share) = copied {
         let can_avoid = model.has_fingerprints() && !model.card().text.layout.has_queries();
         let advice = if share > 0.2 && can_avoid { "; `generate --novel` avoids that" } else { "" };

@@ -40,6 +40,16 @@ fn ranks_follow_one_process_with_the_same_batch() {
 }
 
 #[test]
+fn ranks_fine_tune_as_one_process_does() {
+    let folder = Folder::with("a.txt", STORY.repeat(20));
+    let base = concat!(env!("CARGO_MANIFEST_DIR"), "/../inkloom/tests/fixtures/llama");
+    let line = format!("train a.txt --from {base} --batch 5 --window 32 --steps 20 --precision f32 --threads 1 --json");
+    let (alone, shared) = (folder.run(&line).last(), Ran::of(&mut ranks(&folder, 2, "", &line)).last());
+    assert_eq!(alone["tokens"], shared["tokens"]);
+    assert!((number(&alone["train_loss"]) - number(&shared["train_loss"])).abs() < 1e-4, "{alone}, {shared}");
+}
+
+#[test]
 fn a_killed_rank_ends_the_job_and_resuming_gives_the_same_weights() {
     let folder = Folder::with("a.txt", STORY);
     let line = format!("train a.txt {TINY} --steps 6000 --dropout 0.1 --checkpoint-every 0.01");

@@ -140,7 +140,7 @@ impl Learner<'_> {
         let Self { tensors, cpu, dropout, network, values, gradients } = self;
         let mut packs = Packs::default();
         packs.pack_forward(cpu, tensors, values, cpu.format());
-        packs.pack_backward(cpu, tensors, values);
+        packs.pack_backward(cpu, tensors, values, cpu.format());
         work(network, Pass { cpu, parameters: values, packs: &packs, dropout: Some(*dropout) }, gradients)
     }
 

@@ -70,7 +70,7 @@ impl Tuner {
     fn forward_backward(&mut self) -> f32 {
         let (Self { cpu, tensors, packs, parameters, .. }, batch) = (&mut *self, batch());
         packs.pack_forward(cpu, tensors, parameters, cpu.format());
-        packs.pack_backward(cpu, tensors, parameters);
+        packs.pack_backward(cpu, tensors, parameters, cpu.format());
         let pass = Pass {
             cpu: &self.cpu,
             parameters: &self.parameters,

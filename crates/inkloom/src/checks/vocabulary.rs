@@ -32,7 +32,7 @@ fn the_output_layer_gives_the_same_in_chunks_as_whole() {
     let (model, cpu, mut packs) = (large_model(17_000), f32_cpu(), Packs::default());
     let (mut network, tensors) = model.card().network();
     packs.pack_forward(&cpu, &tensors, model.values(), Format::F32);
-    packs.pack_backward(&cpu, &tensors, model.values());
+    packs.pack_backward(&cpu, &tensors, model.values(), cpu.format());
     let pass =
         Pass { cpu: &cpu, parameters: model.values(), packs: &packs, dropout: Some(Dropout { rate: 0.0, key: 0 }) };
 

@@ -2,10 +2,10 @@
 
 use inkloom_kernels::{Cpu, Format, Isa, ViewMut};
 
-use crate::Model;
 use crate::batch::Label;
 use crate::model::{Network, Sequence};
 use crate::tokens::Token;
+use crate::{ComputeOptions, Model, Result};
 
 /// The tokens of a prompt that go through the network at once.
 const PREFILL_CHUNK: usize = 128;
@@ -72,6 +72,16 @@ impl Decoder {
         };
         let cpu = if format == Format::Int8 { cpu.in_f32() } else { cpu.clone() };
         Self { model: model.clone(), cpu, format, network: card.network().0 }
+    }
+
+    /// For one sequence at a time, with the weights as they are stored. Only a transformer gains from threads then.
+    pub fn alone(model: &Model, compute: &ComputeOptions) -> Result<Self> {
+        let is_shared = model.card().architecture.transformer().is_some();
+        Ok(Self::new(model, &if is_shared { compute.pooled()? } else { compute.serial()? }, false))
+    }
+
+    pub fn isa(&self) -> Isa {
+        self.cpu.isa()
     }
 
     pub fn model(&self) -> &Model {

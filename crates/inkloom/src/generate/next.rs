@@ -87,7 +87,7 @@ impl Predictor {
     pub fn new(model: &Model, prompt: &str, options: &NextOptions) -> Result<Self> {
         check_temperatures(&options.temperature)?;
         limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
-        let (card, cpu) = (model.card(), options.compute.serial()?);
+        let card = model.card();
         let mut encoder = Encoder::new(card);
         let label = card.label(options.label.as_deref())?;
         let (mut tokens, prompt) = encoder.opening_of(prompt, label)?;
@@ -97,11 +97,11 @@ impl Predictor {
             healed.clear();
         }
         tokens.extend(if healed.is_empty() { encoder.tokens(prompt)? } else { before });
-        let mut decoder = Decoder::new(model, &cpu, false);
+        let mut decoder = Decoder::alone(model, &options.compute)?;
         Ok(Self {
             sequence: decoder.start(label, &tokens),
+            sampler: Sampler::new(decoder.isa()),
             decoder,
-            sampler: Sampler::new(cpu.isa()),
             healed,
             temperatures: if options.temperature.is_empty() {
                 TEMPERATURES.into()

@@ -34,15 +34,14 @@ pub struct Tracer {
 impl Tracer {
     /// Checks and tokenizes the text, and computes nothing yet.
     pub fn new(model: &Model, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Self> {
-        let cpu = compute.serial()?;
         let mut encoder = Encoder::new(model.card());
         let label = model.card().label(label)?;
         let (opening, text) = encoder.opening_of(text, label)?;
-        let mut decoder = Decoder::new(model, &cpu, false);
+        let mut decoder = Decoder::alone(model, compute)?;
         Ok(Self {
             sequence: decoder.start(label, &opening),
+            sampler: Sampler::new(decoder.isa()),
             decoder,
-            sampler: Sampler::new(cpu.isa()),
             tokens: encoder.tokens(text)?,
             text: as_read(model.card(), text).into_owned(),
             probabilities: Vec::new(),

@@ -23,21 +23,27 @@ impl Packs {
 
     pub fn pack_forward(&mut self, cpu: &Cpu, tensors: &Tensors, parameters: &Buffer, format: Format) {
         if format == Format::BlockInt8 {
-            let serial = cpu.serial();
-            self.forward =
-                pack_matrices(cpu, tensors.iter().as_slice(), Direction::Forward, format, |tensor, rows, values| {
-                    serial.copy(parameters.view(tensor.region).row_range(rows), values);
-                });
-            return;
+            return Self::pack_blocks(cpu, &mut self.forward, tensors, parameters, Direction::Forward);
         }
         Self::pack(cpu, &mut self.forward, tensors, parameters, |cpu, weights, packed| {
             cpu.pack_transposed(weights, format, packed)
         });
     }
 
-    pub fn pack_backward(&mut self, cpu: &Cpu, tensors: &Tensors, parameters: &Buffer) {
+    pub fn pack_backward(&mut self, cpu: &Cpu, tensors: &Tensors, parameters: &Buffer, format: Format) {
+        if format == Format::BlockInt8 {
+            return Self::pack_blocks(cpu, &mut self.backward, tensors, parameters, Direction::Backward);
+        }
         Self::pack(cpu, &mut self.backward, tensors, parameters, |cpu, weights, packed| {
-            cpu.pack(weights, cpu.format(), packed)
+            cpu.pack(weights, format, packed)
+        });
+    }
+
+    fn pack_blocks(cpu: &Cpu, packs: &mut Vec<Packed>, tensors: &Tensors, parameters: &Buffer, direction: Direction) {
+        let serial = cpu.serial();
+        packs.clear();
+        *packs = pack_matrices(cpu, tensors.iter().as_slice(), direction, Format::BlockInt8, |tensor, rows, values| {
+            serial.copy(parameters.view(tensor.region).row_range(rows), values);
         });
     }
 

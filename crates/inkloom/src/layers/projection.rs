@@ -24,7 +24,7 @@ impl Projection {
         has_bias: bool,
         rank: Option<usize>,
     ) -> Self {
-        let outputs = Axis(parts.iter().flat_map(|part| part.0.clone()).collect());
+        let outputs = Axis::joined(parts);
         let weight = tensors.matrix(format!("{name}.weight"), role, &outputs, inputs);
         let bias = has_bias.then(|| tensors.vector(format!("{name}.bias"), Role::Bias, &outputs));
         let adapter = rank.map(|rank| tensors.adapt(name, weight, parts, inputs, rank));

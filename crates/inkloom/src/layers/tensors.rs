@@ -12,6 +12,10 @@ use inkloom_kernels::{Buffer, Region, ViewMut, padded};
 pub(crate) struct Axis(pub Vec<usize>);
 
 impl Axis {
+    pub fn joined(parts: &[Self]) -> Self {
+        Self(parts.iter().flat_map(|part| part.0.clone()).collect())
+    }
+
     pub fn of(parts: usize, size: usize) -> Self {
         Self(vec![size; parts])
     }

@@ -133,6 +133,12 @@ impl Architecture {
         if self.has_base() && cpu.is_fast() { Format::BlockInt8 } else { cpu.format() }
     }
 
+    /// What a step multiplies the trained weights in. A wide transformer repays packing them to 8 bits for each step.
+    pub(crate) fn training_format(&self, cpu: &Cpu) -> Format {
+        let is_wide = self.transformer().is_some_and(|config| config.tuning == Tuning::Full && config.hidden >= 256);
+        if is_wide && cpu.is_fast() { Format::BlockInt8 } else { cpu.format() }
+    }
+
     /// Runs `work` on the threads of `cpu`. A transformer's kernels are many and short, so they spin between them.
     pub(crate) fn run<T: Send>(&self, cpu: &Cpu, work: impl FnOnce(&Cpu) -> T + Send) -> T {
         if self.transformer().is_some() { cpu.spin(work) } else { cpu.run(|| work(cpu)) }

@@ -36,7 +36,7 @@ pub(super) fn flags(options: &impl Serialize) -> Vec<String> {
                 words.extend(is_set.then(|| Message::flag(&name)));
                 continue;
             }
-            Value::String(hub_name) if name == "from_model" && hub_name.starts_with("hf:") => hub_name,
+            Value::String(hub_name) if name == "from_model" && crate::formats::is_on_hub(hub_name.as_ref()) => hub_name,
             Value::String(text) if name == "precision" && text == "auto" => continue,
             Value::String(path) if name == "valid" || name == "from_model" => base_name(path.as_ref()),
             Value::String(text) => text,

@@ -20,6 +20,8 @@ pub(super) struct Learner {
     /// The weights that are not trained.
     pub base: Option<Arc<Base>>,
     packs: Packs,
+    /// What the trained weights are multiplied in.
+    pub format: Format,
     pub optimizer: Optimizer,
 }
 
@@ -41,6 +43,7 @@ impl Learner {
         let frozen = base.as_ref().map(|base| cpu.spin(|cpu| Frozen::for_training(cpu, &tensors, base, format)));
         Self {
             base,
+            format: card.architecture.training_format(cpu),
             network,
             parameters,
             gradients: tensors.zeros(),
@@ -52,8 +55,8 @@ impl Learner {
 
     /// Packs the parameters for a step's passes.
     pub fn begin_step(&mut self, cpu: &Cpu) {
-        self.packs.pack_forward(cpu, &self.tensors, &self.parameters, cpu.format());
-        self.packs.pack_backward(cpu, &self.tensors, &self.parameters);
+        self.packs.pack_forward(cpu, &self.tensors, &self.parameters, self.format);
+        self.packs.pack_backward(cpu, &self.tensors, &self.parameters, self.format);
     }
 
     /// Returns the summed loss of `batch`, and adds its share of the gradient of the mean over a step's `targets`.
@@ -87,7 +90,7 @@ impl Learner {
         self.packs.pack_forward(cpu, &self.tensors, parameters, format);
         if self.base.is_some() {
             // The first factor of an adapter is multiplied that way.
-            self.packs.pack_backward(cpu, &self.tensors, parameters);
+            self.packs.pack_backward(cpu, &self.tensors, parameters, format);
         }
         Pass { cpu, parameters, packs: &self.packs, dropout: None }
     }

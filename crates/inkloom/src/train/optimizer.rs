@@ -74,7 +74,6 @@ impl Optimizer {
             let region = tensor.region;
             let (parameters, gradients) = (parameters.view_mut(region), gradients.view_mut(region));
             let weight_decay = if tensor.role.is_vector() { 0.0 } else { update.weight_decay };
-            let rate = if tensor.role == Role::AdapterOut { rate * second_factor_pace() } else { rate };
             if let Some(whitener) = *whitener {
                 cpu.nesterov(
                     MUON_MOMENTUM,
@@ -110,10 +109,4 @@ fn pace_beside_muon(role: Role) -> f32 {
         Role::TiedEmbedding | Role::Output => 2.0,
         _ => 1.0,
     }
-}
-
-fn second_factor_pace() -> f32 {
-    static PACE: std::sync::LazyLock<f32> =
-        std::sync::LazyLock::new(|| std::env::var("PACE").map_or(1.0, |v| v.parse().unwrap()));
-    *PACE
 }

@@ -84,6 +84,13 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
 
     let (_, tensors) = card.network();
     settings.check_size(&tensors)?;
+    #[cfg(feature = "pretrained")]
+    if let Some(config) = card.architecture.transformer().filter(|_| pretrained.is_some()) {
+        let is_narrow = card.architecture.weight_format(cpu) == inkloom_kernels::Format::BlockInt8;
+        let rows = config.window * settings.batch.min(card.architecture.objective().pass_rows(config.window));
+        crate::memory::check_to_tune(config, &tensors, rows, is_narrow)
+            .map_err(|fault| Error::Usage(message!("the model cannot be fine-tuned: {fault}")))?;
+    }
     let mut parameters = cpu.run(|| initial_weights(cpu, &tensors, &settings, &card.text.counts));
     if let Some(parent) = parent {
         let tuning = |card: &Card| card.architecture.transformer().map(|config| config.tuning);

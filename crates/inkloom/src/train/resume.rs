@@ -42,10 +42,10 @@ impl Trainer {
 
     /// Goes on with the run that wrote `checkpoint`, which must have had the same text and options.
     pub fn resume(task: Task, checkpoint: Checkpoint) -> Result<Self> {
-        const CHANGED: &str = "text has changed since the checkpoint was written, so the run cannot be resumed";
+        const CHANGED: &str = "has changed since the checkpoint was written, so the run cannot be resumed";
         let cpu = task.begin()?;
         if !checkpoint.is_of(&task) {
-            return Err(Error::Input(message!("the {CHANGED}")));
+            return Err(Error::Input(message!("the text {CHANGED}")));
         }
         if !checkpoint.has_flags_of(&task) {
             let given = &checkpoint.record.given_flags;
@@ -61,14 +61,12 @@ impl Trainer {
         let parent = if card.architecture.has_base() { task.load_parent()? } else { None };
         let base = base_of(parent.as_ref(), &card.architecture);
         if base.as_deref().map(base_digest) != record.base_digest {
-            return Err(Error::Input(
-                "the base has changed since the checkpoint was written, so the run cannot be resumed".into(),
-            ));
+            return Err(Error::Input(message!("the base {CHANGED}")));
         }
         let start = Start { card, base, parameters: model.into_values(), settings, split, provenance };
         let mut trainer = Self::assemble(&task, cpu, start)?;
         if task.options.valid.is_some() && record.validator_hash != trainer.validator.hash() {
-            return Err(Error::Input(message!("the ", valid, " {CHANGED}")));
+            return Err(Error::Input(message!("the ", valid, " text {CHANGED}")));
         }
 
         if trainer.restore_arrays(buffers, &carried).is_none() {

@@ -3,7 +3,10 @@
 use super::copying;
 use super::trainer::Trainer;
 use crate::model::FingerprintStore;
-use crate::{ComputeOptions, Message, Model, message};
+use crate::{ComputeOptions, Layout, Message, Model, message};
+
+/// The share of characters past which a list holds sentences, and not names.
+const SPACES_IN_SENTENCES: f64 = 0.1;
 
 impl Trainer {
     /// The tokens that fine-tuning added to the vocabulary.
@@ -11,9 +14,24 @@ impl Trainer {
         self.provenance.added_tokens.filter(|_| !self.card.tokenizer.is_byte_level())
     }
 
-    /// The held-out loss of a pretrained model before the run.
-    pub fn first_loss(&self) -> Option<f64> {
-        self.state.first_loss
+    /// What the run gained on its pretrained base; or, after a run on sentences without one, that it could have one.
+    pub fn closing_note(&self) -> Option<Message> {
+        let Some(base) = &self.card.base else {
+            return self.reads_sentences().then(|| message!("for sentences that make sense, add ", pretrained));
+        };
+        let license = base.license.as_deref().unwrap_or("not stated");
+        let size = format!("{:.1}M parameters", self.all_parameters() as f64 / 1e6);
+        let gain = match (self.state.first_loss, self.state.progress.valid_loss) {
+            (Some(first), Some(best)) if best < first => format!("; before this run, {first:.3} held out"),
+            (Some(_), _) => "; the run did not lower its held-out loss, so the weights are those it began with".into(),
+            _ => String::new(),
+        };
+        Some(message!("the base is ", (base.name), " ({size}, licence {license}){gain}"))
+    }
+
+    fn reads_sentences(&self) -> bool {
+        let spaces = || self.card.character_shares().0.get(&' ').copied().unwrap_or(0.0);
+        !self.settings.classic && (self.card.text.layout != Layout::Lines || spaces() > SPACES_IN_SENTENCES)
     }
 
     /// The instruction set and the threads in use.

@@ -146,7 +146,7 @@ impl Trainer {
     }
 
     /// Those, and the ones that stay frozen.
-    fn all_parameters(&self) -> usize {
+    pub(super) fn all_parameters(&self) -> usize {
         self.learner.tensors.merged().iter().map(Tensor::size).sum()
     }
 
@@ -280,7 +280,7 @@ impl Trainer {
     /// The loss per character of the candidate for the best weights, and whether they are all numbers.
     fn candidate_loss(&mut self) -> (f64, bool) {
         let averaged = self.snapshots.averaged_candidate(self.state.updates);
-        let pass = self.learner.evaluation(&self.cpu, averaged, self.cpu.format());
+        let pass = self.learner.evaluation(&self.cpu, averaged, self.learner.format);
         let loss = self.group.broadcast(self.validator.loss(&self.card, pass));
         (loss, self.cpu.sum_of_squares(pass.parameters.view(pass.parameters.all())).is_finite())
     }

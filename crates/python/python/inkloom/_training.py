@@ -40,7 +40,7 @@ def train(
         lines: Items such as names, from any iterable. Empty and missing ones are skipped.
         pairs: Queries with their answers: an iterable of pairs, a dictionary, or a data frame of two columns.
         labels: One for each of `lines` or `pairs`, for `generate(label=...)` to ask for.
-        from_model: A model, or its file, to fine-tune.
+        from_model: A model to fine-tune, or its file, its folder or `hf:OWNER/NAME`. `pretrained=True` picks one.
         plot: An SVG file to draw the loss curves in.
         progress: False for silence, or a function to call with a `Progress` several times a second.
         options: The flags of `inkloom train`, such as `time=30`, `model="gru"` and `layout="lines"` (for `--as`).
@@ -104,9 +104,9 @@ def _run_on_display(training: _native.Training) -> Model:
         model = _run(training, display.update)
         # An impatient second Ctrl-C must not cost the model.
         with contextlib.suppress(KeyboardInterrupt):
-            warning, copied = training.summary(model._native)
-            if warning:
-                display.note(f"warning: {warning}")
+            notes, copied = training.summary(model._native)
+            for note in notes:
+                display.note(note)
             if copied is not None:
                 display.note(f"about {copied:.0%} of what it writes is copied from the text")
         if not model.finished:

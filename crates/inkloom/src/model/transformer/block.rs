@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use inkloom_kernels::{Activation, Buffer, Direction, Heads, Matrix, Projections, Segment, View, ViewMut, Write};
 
-use super::config::{TransformerConfig, Tuning};
+use super::config::{Family, TransformerConfig, Tuning};
 use crate::layers::{Axis, Norm, Pass, Projection, Role, Tensors};
 
 /// What all blocks know of a pass's rows.
@@ -87,8 +87,10 @@ impl Attention {
         let stream = Axis::of(1, config.hidden);
         let parts = [heads.queries, heads.keys, heads.keys].map(|count| Axis::of(count, heads.size));
         let norm = stream_norm(tensors, &name("attention_norm"), config);
+        // GPT-2 has them as one layer, which gets one adapter.
+        let layers = if config.family == Family::Gpt2 { vec![Axis::joined(&parts)] } else { parts.to_vec() };
         let qkv =
-            Projection::new(tensors, &name("qkv"), Role::Hidden, (&stream, &parts), config.biases.qkv, rank(config));
+            Projection::new(tensors, &name("qkv"), Role::Hidden, (&stream, &layers), config.biases.qkv, rank(config));
         let head_norm = |part| Norm::new(tensors, &name(part), heads.size, false, config.norm_epsilon);
         let head_norms = config.family.norms_queries_and_keys().then(|| ["query_norm", "key_norm"].map(head_norm));
         let shape = (&parts[0], &[stream][..]);
