@@ -132,12 +132,18 @@ fn for_pretrained(options: &TrainOptions, job: &Job, config: &TransformerConfig,
         most_tokens(options, job, config.window).min(by_time).min(epochs.map_or(f64::INFINITY, |epochs| epochs * size));
     // A run that reads the text again and again must move less each time.
     let restraint = (enough_epochs * size / tokens).min(1.0);
+    let rate = match job.layout {
+        _ if is_full => 1e-4,
+        // Prose is what the base has read, so it has less far to go.
+        Layout::Text => 1e-3,
+        _ => 2e-3,
+    };
     Usual {
         seconds,
         epochs,
         step_tokens: nearest_power_of_two(0.7 * tokens.sqrt()).clamp(if is_full { 512 } else { 128 }, 2048),
         optimizer: OptimizerKind::Adamw,
-        rates: if is_full { [1e-4; 2] } else { [2e-3; 2] }.map(|rate| rounded(rate * restraint)),
+        rates: [3.0 * rate, rate].map(|rate| rounded(rate * restraint)),
         dropout: 0.0,
         weight_decay: 0.0,
     }
