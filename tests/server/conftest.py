@@ -54,6 +54,21 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def talker(tmp_path_factory):
+    """A fine-tune on chats in which `bot` must recall, two turns later, the name that `me` gave."""
+    folder = tmp_path_factory.mktemp("talker")
+    lines = []
+    for day, name in enumerate(["Ann", "Bob", "Eve"] * 2, start=13):
+        turns = [f"me: I am {name}", "bot: hello", "me: who am I", f"bot: {name}"]
+        lines += [f"{day}/03/2024, 10:0{minute} - {turn}\n" for minute, turn in enumerate(turns)]
+    (folder / "chat.txt").write_text("".join(lines))
+    flags = ["--tune", "full", "--steps", "400", "--lr", "0.01", "--batch", "4", "--window", "128", "--threads", "1"]
+    base, path = ROOT / "crates/inkloom/tests/fixtures/qwen3", folder / "talker.safetensors"
+    subprocess.run([BINARY, "train", folder / "chat.txt", "--from", base, "-o", path, *flags], check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
 def cli(models):
     """Runs `generate` or `reply` on a model, and gives its samples."""
 

@@ -185,3 +185,22 @@ def test_the_documented_example_runs(server, monkeypatch):
     exec(example, names)
     names["client"].close()
     assert [choice.text[:3] for choice in names["answer"].choices] == ["Kil"] * 3
+
+
+def test_a_speaker_is_a_model_and_recalls_a_name_from_two_turns_back(serve, talker):
+    with serve(talker) as server, connect(server) as client:
+        assert {"talker", "talker:me", "talker:bot"} <= {model.id for model in client.models.list()}
+        validate(Model, client.models.retrieve("talker:bot"))
+        for name in ["Ann", "Bob", "Eve"]:
+            turns = [("user", f"I am {name}"), ("assistant", "hello"), ("user", "who am I")]
+            messages = [{"role": role, "content": content} for role, content in turns]
+            answer = client.chat.completions.create(model="talker:bot", messages=messages, temperature=0)
+            assert answer.choices[0].message.content == name
+        with pytest.raises(openai.NotFoundError):
+            client.models.retrieve("talker:nobody")
+
+
+def test_reply_recalls_it_too(binary, talker):
+    for name in ["Ann", "Bob"]:
+        command = [binary, "reply", talker, "--label", "bot", "--temperature", "0"]
+        assert subprocess.check_output(command, input=f"I am {name}\nwho am I\n", text=True) == f"hello\n{name}\n"

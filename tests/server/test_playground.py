@@ -128,6 +128,18 @@ def test_chat_in_chinese_on_a_phone(page):
     assert texts(page) == ["你也好", "明天见"]
 
 
+def test_a_chat_remembers_its_earlier_turns(page, serve, talker):
+    with serve(talker) as server:
+        for name in ["Ann", "Bob"]:
+            page.goto(server.url)
+            write(page, "talker", f"I am {name}", label="bot")
+            page.fill("#prompt", "who am I")
+            page.press("#prompt", "Enter")
+            expect(page.locator(".text")).to_have_text(["hello", name])
+            settle(page)
+            assert page.locator("#model option").all_text_contents()[-1] == "talker"
+
+
 def test_stop_gives_up_a_request(page):
     page.route("**/v1/completions", lambda _: None)
     page.click("#write")

@@ -6,6 +6,7 @@ import { Sample } from "./sample.js";
 
 const DEFAULT_TEMPERATURE = 0.7;
 const MOST_TEMPERATURES = 6;
+const MOST_EXCHANGES = 32;
 const CHAT = { style: "chat", learnt: "replies", verb: "Send", invitation: "Say something", n: 1 };
 const LAYOUTS = {
   text: { style: "prose", learnt: "prose", verb: "Write", invitation: "Begin a text, or leave it empty", n: 1 },
@@ -16,12 +17,14 @@ const LAYOUTS = {
 
 const [prompt, settings, runs] = ["prompt", "settings", "runs"].map(byId);
 const writing = new Set();
+/** Of a chat so far: each query, and the samples of its first column. */
+let exchanges = [];
 let models = [];
 let model;
 
 async function loadModels() {
   try {
-    models = await list("models");
+    models = (await list("models")).filter(({ label }) => label === null);
   } catch (error) {
     const isFirstAsking = error.status === 401 && byId("login").hidden;
     byId("login").hidden = byId("login").hidden && error.status !== 401;
@@ -53,6 +56,7 @@ function chooseModel() {
     label.hidden = label.control.disabled = !traits.includes(label.dataset.for);
   }
   runs.replaceChildren();
+  exchanges = [];
 }
 
 function valueOf(control) {
@@ -99,8 +103,7 @@ function stop() {
   writing.forEach((controller) => controller.abort());
 }
 
-async function fillColumn(column, request) {
-  const samples = [];
+async function fillColumn(column, request, samples) {
   await whileWriting(async (signal) => {
     for await (const choice of complete(request, signal)) {
       if (!samples[choice.index]) {
@@ -130,10 +133,16 @@ async function run(event) {
   });
   const turn = element("article", {}, element("div", { className: "columns" }, ...columns));
   turn.append(element("p", { className: "seed" }, `seed ${request.seed}`));
+  const samples = columns.map(() => []);
   const isChat = LAYOUTS[model.as] === CHAT;
   if (isChat) {
     // In the text of a trace, a tab ends the query.
     Object.assign(request, { query: prompt.value.replaceAll("\t", " "), prompt: "" });
+    if (model.as === "chat") {
+      const answered = exchanges.filter(({ answers }) => answers[0]).slice(-MOST_EXCHANGES);
+      request.history = answered.map(({ query, answers }) => [query, answers[0].text]);
+      exchanges.push({ query: request.query, answers: samples[0] });
+    }
     const query = element("p", { className: "query", dir: "auto", lang: languageOf(request.query) });
     query.append(visible(request.query) || "…");
     turn.prepend(query);
@@ -143,7 +152,8 @@ async function run(event) {
     stop();
     runs.replaceChildren(turn);
   }
-  await Promise.all(columns.map((column, at) => fillColumn(column, { ...request, temperature: temperatures[at] })));
+  const fill = (column, at) => fillColumn(column, { ...request, temperature: temperatures[at] }, samples[at]);
+  await Promise.all(columns.map(fill));
   if (isChat) byId("desk").scrollIntoView({ block: "end" });
 }
 

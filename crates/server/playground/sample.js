@@ -29,6 +29,10 @@ export class Sample {
     });
   }
 
+  get text() {
+    return this.#text;
+  }
+
   /** Takes a streamed choice. */
   append({ text, finish_reason, label, loss, copied }) {
     this.#text += text;
@@ -44,9 +48,9 @@ export class Sample {
 
   /** Turns the text into coloured tokens, once no more of it is coming. */
   async settle() {
-    const { model, label, prompt } = this.#request;
+    const { model, label, history, prompt } = this.#request;
     await this.#showingErrors(async () => {
-      this.#tokens = await list("trace", { model, label, text: this.#afterQuery(this.#text) });
+      this.#tokens = await list("trace", { model, label, history, text: this.#afterQuery(this.#text) });
       let offset = 0;
       const spans = this.#tokens.map(({ token, probability }) => {
         const isUnknown = probability === null;
@@ -94,10 +98,10 @@ export class Sample {
     if (!written || this.element.ariaBusy === "true") return;
     this.#moveTo(index);
     this.element.querySelector(".error")?.remove();
-    const { model, label } = this.#request;
+    const { model, label, history } = this.#request;
     const before = this.#tokens.slice(0, index).map(({ token }) => token).join("");
     this.#showingErrors(async () => {
-      const question = { model, label, prompt: this.#afterQuery(before), temperature: 1, top: ALTERNATIVES };
+      const question = { model, label, history, prompt: this.#afterQuery(before), temperature: 1, top: ALTERNATIVES };
       const [{ next }] = await list("next", question);
       if (anchor.isConnected) showAlternatives(anchor, written, next, (token) => this.#goOn(before, token));
     });

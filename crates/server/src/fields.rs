@@ -11,8 +11,8 @@ use crate::{caps, foreign};
 /// The library's options that belong to whoever runs the server.
 const PRIVATE: [&str; 3] = ["exclude_file", "threads", "precision"];
 /// The fields that the endpoints take for themselves.
-const OF_ENDPOINTS: [&str; 9] =
-    ["model", "prompt", "query", "messages", "echo", "stream", "stream_options", "logprobs", "top_logprobs"];
+const OF_ENDPOINTS: [&str; 10] =
+    ["model", "prompt", "query", "history", "messages", "echo", "stream", "stream_options", "logprobs", "top_logprobs"];
 /// Other servers' names for options of the library.
 const SYNONYMS: [(&str, &str); 2] = [("suffix", "after"), ("repeat_penalty", "repetition_penalty")];
 /// Their names for the most that may be written. Of several, the last in this list counts.

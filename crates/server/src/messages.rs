@@ -1,6 +1,6 @@
 //! A chat's `messages` as the conversation that a model reads.
 
-use inkloom::tokens::Role;
+use inkloom::tokens::{Role, Turn};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -11,6 +11,24 @@ use crate::fields::check_cap;
 
 /// Turns in order, of which the last is the user's.
 pub type Conversation = Vec<(Role, String)>;
+
+pub fn turns(conversation: &Conversation) -> Vec<Turn<'_>> {
+    conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect()
+}
+
+/// The latest of `exchanges`, each a query and its answer, as far as the caps leave room beside `text`.
+pub fn history(exchanges: Vec<[String; 2]>, text: &str) -> Conversation {
+    let (mut characters, mut kept) = (text.chars().count(), Vec::new());
+    for [query, answer] in exchanges.into_iter().rev().take(caps::TURNS / 2 - 1) {
+        characters += query.chars().count() + answer.chars().count();
+        if characters > caps::LENGTH {
+            break;
+        }
+        kept.extend([(Role::Assistant, answer), (Role::User, query)]);
+    }
+    kept.reverse();
+    kept
+}
 
 #[derive(Deserialize)]
 struct Message<'a> {

@@ -9,7 +9,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use inkloom::generate::{Predictor, Request, Tracer};
-use inkloom::tokens::{Role, Turn};
+use inkloom::tokens::Role;
 use inkloom::{Model, NextOptions, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::answer::{Answer, Dialect, unix_seconds};
 use crate::error::{ApiError, ApiResult};
 use crate::fields::{Fields, check_cap};
-use crate::messages::Conversation;
+use crate::messages::{Conversation, history, turns};
 use crate::place::Place;
 use crate::service::{Served, Service};
 use crate::turns::aside;
@@ -40,22 +40,30 @@ pub fn router(service: Arc<Service>) -> Router {
         .with_state(service)
 }
 
-fn describe(service: &Service, Served { name, model, .. }: &Served) -> Value {
+fn describe(service: &Service, Served { name, model, .. }: &Served, label: Option<&str>) -> Value {
     let card = model.card();
+    let labels = card.text.labels.iter().filter(|known| label.is_none_or(|label| known.name == label));
     json!({
-        "id": name, "object": "model", "created": unix_seconds(service.started), "owned_by": "inkloom",
+        "id": label.map_or(name.clone(), |label| format!("{name}:{label}")), "label": label,
+        "object": "model", "created": unix_seconds(service.started), "owned_by": "inkloom",
         "model": card.architecture.kind(), "as": card.text.layout, "tokens": card.tokenizer.name(),
         "parameters": model.parameters(), "replies": model.can_reply(), "fingerprints": model.has_fingerprints(),
-        "labels": card.text.labels.iter().map(|label| &label.name).collect::<Vec<_>>(),
+        "labels": labels.map(|label| &label.name).collect::<Vec<_>>(),
     })
 }
 
 async fn list_models(State(service): Shared) -> Json<Value> {
-    list(service.models.iter().map(|served| describe(&service, served)).collect::<Vec<_>>())
+    let mut entries: Vec<_> = service.models.iter().map(|served| describe(&service, served, None)).collect();
+    for served in &service.models {
+        let labels = served.model.card().text.labels.iter();
+        entries.extend(labels.map(|label| describe(&service, served, Some(&label.name))));
+    }
+    list(entries)
 }
 
 async fn show_model(State(service): Shared, Path(name): Path<String>) -> ApiResult<Json<Value>> {
-    Ok(Json(describe(&service, service.find(Some(&name))?)))
+    let (served, label) = service.find_with_label(Some(&name))?;
+    Ok(Json(describe(&service, served, label)))
 }
 
 /// A request for work that has a place in the queue and a model.
@@ -70,7 +78,10 @@ impl<'a> Call<'a> {
     async fn admit(service: &'a Service, body: Body) -> ApiResult<Self> {
         let place = service.admit()?;
         let mut fields = Fields(body::read(body, &service.large_bodies).await?);
-        let served = service.find(fields.take::<String>("model")?.as_deref())?;
+        let (served, label) = service.find_with_label(fields.take::<String>("model")?.as_deref())?;
+        if let Some(label) = label {
+            fields.0.insert("label".into(), label.into());
+        }
         Ok(Self { service, place, served, fields })
     }
 
@@ -103,7 +114,7 @@ impl<'a> Call<'a> {
             let (model, asked, text) = (served.model.clone(), asked.clone(), prompt.clone());
             let compile = move || {
                 let (conversation, options) = &*asked;
-                let turns: Vec<_> = conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect();
+                let turns = turns(conversation);
                 match turns.is_empty() {
                     true => Request::new(&model, &text, options),
                     false => Request::converse(&model, &turns, &text, options),
@@ -128,7 +139,11 @@ impl<'a> Call<'a> {
 
 async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
     let mut call = Call::admit(&service, body).await?;
-    let conversation = Vec::from_iter(call.fields.text("query")?.map(|query| (Role::User, query)));
+    let mut conversation = Vec::new();
+    if let Some(query) = call.fields.text("query")? {
+        conversation = earlier_turns(&mut call.fields, &query)?;
+        conversation.push((Role::User, query));
+    }
     let prompts = call.fields.texts("prompt")?;
     let echo = call.fields.take("echo")?.unwrap_or(false);
     call.generate(Dialect::Completion { echo }, conversation, prompts).await
@@ -147,20 +162,27 @@ async fn chat(State(service): Shared, body: Body) -> ApiResult<Response> {
     call.generate(Dialect::Chat, Vec::new(), vec![message]).await
 }
 
-/// The most that a model keeps of a text that it has read, whose every byte may be a token.
-fn cache_bytes(model: &Model, text: &str) -> usize {
-    model.cache_bytes(text.len()).min(caps::CACHE_MEGABYTES << 20)
+fn earlier_turns(fields: &mut Fields, text: &str) -> ApiResult<Conversation> {
+    Ok(history(fields.take("history")?.unwrap_or_default(), text))
+}
+
+/// The most that a model keeps of what it has read, whose every byte may be a token.
+fn cache_bytes(model: &Model, earlier: &Conversation, text: &str) -> usize {
+    model
+        .cache_bytes(text.len() + earlier.iter().map(|(_, turn)| turn.len()).sum::<usize>())
+        .min(caps::CACHE_MEGABYTES << 20)
 }
 
 async fn next(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     let Call { place, served, mut fields, .. } = Call::admit(&service, body).await?;
     let prompt = fields.text("prompt")?.unwrap_or_default();
+    let earlier = earlier_turns(&mut fields, &prompt)?;
     let options = NextOptions { compute: service.compute, ..fields.options()? };
     let tokens = options.top.unwrap_or(1).saturating_mul(options.temperature.len().max(1));
     check_cap("top", tokens, caps::NEXT_TOKENS, "tokens")?;
     let model = served.model.clone();
-    let place = service.with_room_for_cache(&place, cache_bytes(&model, &prompt), "prompt").await?;
-    let start = move || Predictor::new(&model, &prompt, &options);
+    let place = service.with_room_for_cache(&place, cache_bytes(&model, &earlier, &prompt), "prompt").await?;
+    let start = move || Predictor::after(&model, &turns(&earlier), &prompt, &options);
     Ok(list(service.turns.finish(place, start, Predictor::step).await?))
 }
 
@@ -171,9 +193,10 @@ async fn trace(State(service): Shared, body: Body) -> ApiResult<Json<Value>> {
     }
     let Call { place, served, mut fields, .. } = Call::admit(&service, body).await?;
     let text = fields.text("text")?.unwrap_or_default();
+    let earlier = earlier_turns(&mut fields, &text)?;
     let (TraceOptions { label }, model, compute) = (fields.options()?, served.model.clone(), service.compute);
-    let place = service.with_room_for_cache(&place, cache_bytes(&model, &text), "text").await?;
-    let start = move || Tracer::new(&model, &text, label.as_deref(), &compute);
+    let place = service.with_room_for_cache(&place, cache_bytes(&model, &earlier, &text), "text").await?;
+    let start = move || Tracer::after(&model, &turns(&earlier), &text, label.as_deref(), &compute);
     Ok(list(service.turns.finish(place, start, Tracer::step).await?))
 }
 

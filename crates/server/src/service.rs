@@ -54,8 +54,20 @@ impl Service {
         })
     }
 
+    /// A model by its name, or as `NAME:LABEL` with one of its labels.
+    pub fn find_with_label(&self, name: Option<&str>) -> ApiResult<(&Served, Option<&str>)> {
+        self.find(name).map(|served| (served, None)).or_else(|unknown| {
+            let labelled = self.models.iter().find_map(|served| {
+                let asked = name?.strip_prefix(&served.name)?.strip_prefix(':')?;
+                let label = served.model.card().text.labels.iter().find(|label| label.name == asked)?;
+                Some((served, Some(&*label.name)))
+            });
+            labelled.ok_or(unknown)
+        })
+    }
+
     /// An only model needs no name.
-    pub fn find(&self, name: Option<&str>) -> ApiResult<&Served> {
+    fn find(&self, name: Option<&str>) -> ApiResult<&Served> {
         let names = || self.models.iter().map(|served| served.name.as_str()).collect::<Vec<_>>().join(", ");
         match (name, &*self.models) {
             (None, [only]) => Ok(only),

@@ -3,13 +3,15 @@ use std::path::{Path, PathBuf};
 
 use inkloom::escape::{escaped, unescaped};
 use inkloom::generate::{Event, Finish, Request, Stream};
+use inkloom::tokens::{Role, Turn};
 use inkloom::{GenerateOptions, Layout, Model};
 
-use crate::Outcome;
 use crate::loading::{MODEL_HELP, load_model};
 use crate::progress::warn;
 use crate::terminal::{Output, note, note_unknown};
+use crate::{Failure, Outcome};
 
+const REMEMBERED_TURNS: usize = 64;
 const BETWEEN_PROSE_SAMPLES: &str = "\n* * *\n\n";
 
 /// Write new text
@@ -42,7 +44,7 @@ pub struct Args {
 pub struct ReplyArgs {
     #[arg(help = MODEL_HELP)]
     model: PathBuf,
-    /// Without one, each line of standard input is answered
+    /// Without one, each line of standard input is answered, as the next turn of a chat
     query: Option<String>,
     #[command(flatten)]
     writing: Writing,
@@ -61,7 +63,7 @@ impl Args {
     pub fn run(mut self) -> Outcome {
         let model = self.writing.prepare(&self.model)?;
         let request = Request::new(&model, &unescaped(&self.prompt), &self.writing.options)?;
-        self.writing.print(&model, request, true)
+        self.writing.print(&model, request, true).map(drop)
     }
 }
 
@@ -71,10 +73,13 @@ impl ReplyArgs {
         // Made before any input is read, so that a wrong flag or model is refused at once.
         let first = Request::reply(&model, &unescaped(self.query.as_deref().unwrap_or("")), &self.writing.options)?;
         if self.query.is_some() {
-            return self.writing.print(&model, first, true);
+            return self.writing.print(&model, first, true).map(drop);
         }
         self.writing.note_seed(&first);
         let mut lines = io::stdin().lines();
+        // Pairs were learnt one by one, and are answered so.
+        let remembered = if model.card().text.layout == Layout::Pairs { 0 } else { REMEMBERED_TURNS };
+        let mut conversation = Vec::new();
         // Each line has its own seed, so that a repeated question may get another answer.
         for offset in 0.. {
             if io::stdin().is_terminal() {
@@ -85,7 +90,11 @@ impl ReplyArgs {
             };
             self.writing.options.seed = Some(first.seed().wrapping_add(offset));
             let query = unescaped(line.trim_start_matches('\u{feff}'));
-            self.writing.print(&model, Request::reply(&model, &query, &self.writing.options)?, false)?;
+            conversation.push((Role::User, query));
+            let turns: Vec<_> = conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect();
+            let request = Request::converse(&model, &turns, "", &self.writing.options)?;
+            conversation.push((Role::Assistant, self.writing.print(&model, request, false)?));
+            conversation.drain(..conversation.len().saturating_sub(remembered));
         }
         Ok(())
     }
@@ -107,7 +116,8 @@ impl Writing {
         }
     }
 
-    fn print(&self, model: &Model, request: Request, with_seed: bool) -> Outcome {
+    /// Returns the first sample.
+    fn print(&self, model: &Model, request: Request, with_seed: bool) -> Result<String, Failure> {
         note_unknown(request.unknown());
         model.novel_warning().filter(|_| self.options.novel).iter().for_each(warn);
         if with_seed {
@@ -117,7 +127,7 @@ impl Writing {
         let asked: Vec<f64> =
             (0..request.total()).step_by(count).filter_map(|index| request.temperature(index)).collect();
         let should_end = request.is_reply() || !is_prose || self.options.paragraph || !self.options.stop.is_empty();
-        let mut heated = Vec::new();
+        let (mut heated, mut first) = (Vec::new(), None);
         let (mut stream, mut output) = (Stream::new(request, &self.options.compute)?, Output::new());
         let (mut written, mut capped, mut is_begun) = (0, 0, false);
         while let Some(event) = stream.next() {
@@ -145,6 +155,7 @@ impl Writing {
                     }
                     (written, is_begun) = (written + 1, false);
                     capped += usize::from(sample.finish == Finish::Length);
+                    first.get_or_insert(sample.text);
                 }
                 Event::Failed(error) => return output.flush().map_err(Into::into).and(Err(error.into())),
                 Event::Tokens(_) | Event::Done => {}
@@ -163,6 +174,6 @@ impl Writing {
             let flag = if self.options.max_tokens.is_some() { "--max-tokens" } else { "--length" };
             note(format_args!("{capped} of {written} reached the length cap before their end; {flag} sets it"));
         }
-        Ok(())
+        Ok(first.unwrap_or_default())
     }
 }

@@ -160,7 +160,7 @@ impl Model {
         let (card, cpu, blank) = (self.card(), options.compute.pooled()?, options.blank());
         let mut encoder = Encoder::new(card);
         let label = card.label(options.label.as_deref())?;
-        let (opening, body) = encoder.opening_of(text, label)?;
+        let (opening, body) = encoder.opening_of(&[], text, label)?;
         let slot = |character| if character == blank { Some(None) } else { encoder.known(character).map(Some) };
         let slots: Vec<_> = as_read(card, body).chars().filter_map(slot).collect();
         if !slots.contains(&None) {

@@ -9,7 +9,7 @@ use super::options::{check_temperatures, one_or_many};
 use super::prompt::Encoder;
 use super::sampler::{Sampler, Sampling, top_tokens};
 use crate::model::Sequence;
-use crate::tokens::Token;
+use crate::tokens::{Token, Turn};
 use crate::{ComputeOptions, Model, Result, limits, message};
 
 const TEMPERATURES: [f64; 4] = [0.1, 0.4, 0.8, 1.5];
@@ -85,12 +85,17 @@ pub struct Predictor {
 impl Predictor {
     /// Checks the options and tokenizes the prompt, and computes nothing yet.
     pub fn new(model: &Model, prompt: &str, options: &NextOptions) -> Result<Self> {
+        Self::after(model, &[], prompt, options)
+    }
+
+    /// The same for a query and the start of its answer that follow `earlier` turns.
+    pub fn after(model: &Model, earlier: &[Turn], prompt: &str, options: &NextOptions) -> Result<Self> {
         check_temperatures(&options.temperature)?;
         limits::check(message!(top), options.top, 1..=u32::MAX as usize)?;
         let card = model.card();
         let mut encoder = Encoder::new(card);
         let label = card.label(options.label.as_deref())?;
-        let (mut tokens, prompt) = encoder.opening_of(prompt, label)?;
+        let (mut tokens, prompt) = encoder.opening_of(earlier, prompt, label)?;
         // Half a word, or the space before one, would be read as the start of a rare word that is being spelled out.
         let (before, mut healed) = encoder.prompt(prompt)?;
         if healed != " " && card.tokenizer.pieces().any(|(_, bytes)| bytes == healed.as_bytes()) {

@@ -74,13 +74,14 @@ impl<'a> Encoder<'a> {
         Ok(Opening(known.collect::<Result<_>>()?))
     }
 
-    /// For a model of pairs, `text` may hold a query before a tab. Returns the opening, and the text after the query.
-    pub fn opening_of<'t>(&mut self, text: &'t str, label: Label) -> Result<(Vec<Token>, &'t str)> {
+    /// For a model of pairs, `text` may hold a query before a tab. Returns the opening, with the `earlier` turns,
+    /// and the text after the query.
+    pub fn opening_of<'t>(&mut self, earlier: &[Turn], text: &'t str, label: Label) -> Result<(Vec<Token>, &'t str)> {
         if !self.card.text.layout.has_queries() {
             return Ok((Opening::default().tokens(self.card, label), text));
         }
         let (query, rest) = text.split_once('\t').unwrap_or(("", text));
-        Ok((self.opening(&[Turn::user(query)])?.tokens(self.card, label), rest))
+        Ok((self.opening(&[earlier, &[Turn::user(query)]].concat())?.tokens(self.card, label), rest))
     }
 
     /// The tokens of a prompt, less a last word that a longer one may complete, which is returned as text.

@@ -8,7 +8,7 @@ use super::decoder::Decoder;
 use super::prompt::{Encoder, as_read};
 use super::sampler::{Sampler, Sampling};
 use crate::model::Sequence;
-use crate::tokens::{Partial, Token};
+use crate::tokens::{Partial, Token, Turn};
 use crate::{ComputeOptions, Model, Result};
 
 /// One token of a text, and how likely the model found it. Tokens that share a character count as one.
@@ -34,9 +34,20 @@ pub struct Tracer {
 impl Tracer {
     /// Checks and tokenizes the text, and computes nothing yet.
     pub fn new(model: &Model, text: &str, label: Option<&str>, compute: &ComputeOptions) -> Result<Self> {
+        Self::after(model, &[], text, label, compute)
+    }
+
+    /// The same for a query and its answer that follow `earlier` turns.
+    pub fn after(
+        model: &Model,
+        earlier: &[Turn],
+        text: &str,
+        label: Option<&str>,
+        compute: &ComputeOptions,
+    ) -> Result<Self> {
         let mut encoder = Encoder::new(model.card());
         let label = model.card().label(label)?;
-        let (opening, text) = encoder.opening_of(text, label)?;
+        let (opening, text) = encoder.opening_of(earlier, text, label)?;
         let mut decoder = Decoder::alone(model, compute)?;
         Ok(Self {
             sequence: decoder.start(label, &opening),
