@@ -472,5 +472,5 @@ fn novel_items_of_a_short_list_are_seldom_one_edit_from_an_old_one() {
     let options = GenerateOptions { novel: true, n: Some(100), seed: Some(1), ..Default::default() };
     let is_near = |sample: &&Sample| names.iter().any(|name| strsim::levenshtein(name, &sample.text) <= 1);
     let near = model.generate("", &options).unwrap().iter().filter(is_near).count();
-    assert!(near <= 20, "{near} of 100");
+    assert!(near <= 10, "{near} of 100");
 }

@@ -19,7 +19,7 @@ fn senseless_training_flags_are_refused_before_anything_is_written() {
     let folder = Folder::with("a.txt", STORY);
     for (flags, phrase) in [
         ("--hidden 100000", "4096"),
-        ("--hidden 4096 --layers 16", "parameters, past the limit"),
+        ("--hidden 4096 --layers 16", "parameters would be trained, past the limit"),
         ("--hidden 512 --batch 60000 --window 4000", "lower --batch or --window"),
         ("--batch 0", "--batch"),
         ("--window 1e9", "4096"),

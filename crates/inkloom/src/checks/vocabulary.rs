@@ -21,7 +21,7 @@ fn batch(ids: std::ops::Range<usize>) -> Batch {
         inputs: tokens.clone().map(|token| Input { token, label: NO_LABEL }).collect(),
         fresh: vec![true; ids.len()],
         outputs: (0..ids.len() as u32).collect(),
-        targets: tokens.map(|token| u32::from(token) - 1).collect(),
+        targets: tokens.map(|token| token - 1).collect(),
         ..Batch::default()
     }
 }

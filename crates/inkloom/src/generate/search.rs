@@ -22,7 +22,7 @@ use crate::random::{Purpose, stream};
 use crate::tokens::item_hash;
 
 /// Attempts in which a sample must also meet the preferences of the constraints.
-const PICKY_ATTEMPTS: usize = 5;
+const PICKY_ATTEMPTS: usize = 6;
 /// Attempts that only add particles. Later ones also raise the temperature, to reach text that is left.
 const FAITHFUL_ATTEMPTS: usize = 7;
 const MOST_ATTEMPTS: usize = 32;
@@ -111,6 +111,7 @@ impl Search {
     /// Gives each particle one token, by the next of `predictions`.
     pub fn advance(&mut self, predictions: &mut Predictions, scratch: &mut Scratch) {
         let mut children = std::mem::take(&mut self.spare);
+        let is_picky = self.attempts <= PICKY_ATTEMPTS && self.may_try_again();
         for particle in self.population.particles.drain(..) {
             if !particle.is_writing() {
                 children.push(particle);
@@ -119,7 +120,7 @@ impl Search {
             let first = children.len();
             particle.extend(&self.request, &mut self.attempt, predictions.take_next(), scratch, &mut children);
             let is_refused = |child: &mut Particle| {
-                !child.is_writing() && !is_acceptable(&self.request, &self.slot, child, self.attempts <= PICKY_ATTEMPTS)
+                !child.is_writing() && !is_acceptable(&self.request, &self.slot, child, is_picky)
             };
             children.extract_if(first.., is_refused).for_each(drop);
         }
