@@ -21,7 +21,7 @@ SHAPES = [(4, 128, 4, 12, 64), (6, 384, 6, 8, 256)]
 # The text, how the peer reads it, and the peer's best flags for it.
 QUALITY = [
     ("lists/headlines.txt", "lines", "--lines --score 8000 --batch 1 --window 128"),
-    ("novels/alice.txt", "text", "--batch 1 --window 256"),
+    ("novels/alice.txt", "text", ""),
     ("pairs/chatterbot_en.tsv", "lines", "--lines --score 8000 --batch 1 --window 128"),
 ]
 
@@ -58,9 +58,13 @@ def scratch(setup: Setup, precisions: list[list[str]], model: Path) -> None:
         compare(f"From scratch, {shape[0]} x {shape[1]}", ours, theirs, "PyTorch")
 
 
-def split_as_the_peer(text: Path, layout: str, flags: str) -> tuple[str, str]:
+def without_licence(text: str) -> str:
+    """A book from Project Gutenberg ends in a licence, which every base knows by heart."""
+    return text.partition("End of Project Gutenberg")[0]
+
+
+def split_as_the_peer(whole: str, layout: str, flags: str) -> tuple[str, str]:
     """The part that `finetune.py` learns, and the part that it scores."""
-    whole = text.read_text(encoding="utf-8-sig")
     if layout == "text":
         cut = int(len(whole) * 0.9)
         return whole[:cut], whole[cut : cut + 20_000]
@@ -69,14 +73,14 @@ def split_as_the_peer(text: Path, layout: str, flags: str) -> tuple[str, str]:
     return "\n".join(line for number, line in enumerate(lines) if number % 10), "\n".join(held_out)
 
 
-def quality(setup: Setup, precision: list[str], model: Path) -> None:
-    print_header("Text", "The base", "peft, 60 s of its loop", "inkloom, 15 s in all", "30 s", "Peak MB")
-    learnt, scored = model.with_name("learnt.txt"), model.with_name("scored.txt")
-    for name, layout, flags in QUALITY:
-        for path, part in zip((learnt, scored), split_as_the_peer(setup.corpus(name), layout, flags), strict=True):
+def quality(setup: Setup, precision: list[str], model: Path, texts: list[str]) -> None:
+    print_header("Text", "peft, 60 s of its loop", "inkloom, 15 s in all", "30 s", "Peak MB")
+    whole, learnt, scored = (model.with_name(f"{name}.txt") for name in ("whole", "learnt", "scored"))
+    for name, layout, flags in (case for case in QUALITY if case[0] in texts):
+        text = without_licence(setup.corpus(name).read_text(encoding="utf-8-sig"))
+        for path, part in zip((whole, learnt, scored), (text, *split_as_the_peer(text, layout, flags)), strict=True):
             path.write_text(part, encoding="utf-8")
-        losses = [setup.inkloom("score", f"hf:{SMALL}", scored, "--as", layout)[0]["loss"]]
-        losses.append(setup.peer("finetune.py", setup.corpus(name), *flags.split(), *precision)["loss"])
+        losses = [setup.peer("finetune.py", whole, *flags.split(), *precision)["loss"]]
         for seconds in (15, 30):
             cost = setup.cost(
                 "train", learnt, "--as", layout, "--pretrained", "--time", seconds, "-o", model, "--force"
@@ -92,6 +96,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=["generate", "lora", "scratch", "quality"])
     parser.add_argument("--llama", default="", help="the folder of llama-bench, unless it is on PATH")
     parser.add_argument("--bases", nargs="+", default=[SMALL, LARGE])
+    parser.add_argument("--texts", nargs="+", default=[name for name, _, _ in QUALITY])
     args = parser.parse_args()
     setup = Setup.from_arguments(args)
     os.environ.update(AVX2_CAPS if args.avx2 else {})
@@ -108,7 +113,7 @@ def main() -> None:
         if "scratch" in args.only:
             scratch(setup, precisions, model)
         if "quality" in args.only:
-            quality(setup, precisions[-1], model)
+            quality(setup, precisions[-1], model, args.texts)
 
 
 if __name__ == "__main__":
