@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-PAGES = ["README.md", *(f"docs/{page}.md" for page in ("training", "generating", "models", "recipes", "inputs"))]
+MANUAL = ("training", "fine-tuning", "generating", "models", "recipes", "inputs")
+PAGES = ["README.md", *(f"docs/{page}.md" for page in MANUAL)]
 PROSE = (
     "Once the miller went down to the garden gate,\nand the geese went with him.\n"
     "‘Is the gate shut?’ said the miller. ‘Who has taken the key?’\n\n"
@@ -21,13 +22,14 @@ VERSES = [
 
 
 def write_stand_ins(places):
-    for name in ("novel.txt", "letters.txt", "alice.txt"):
+    for name in ("novel.txt", "letters.txt", "alice.txt", "headlines.txt"):
         Path(name).write_text(PROSE, encoding="utf-8")
     poems = f"author,form,text\n甲,七绝,{VERSES[0]}\n乙,五绝,{VERSES[1]}\n"
     towns = "name,country\n" + "".join(f"{name},Germany\n" for name in places if "," not in name)
     chinese = "".join(VERSES) + "行者笑道：师父，那妖精来了。\n"
     files = {
         "poems.csv": poems,
+        "family.txt": "13/03/2024, 10:00 - Tom: Tea?\n13/03/2024, 10:01 - Mira: Yes, please\n" * 3,
         "tang.csv": poems,
         "world-cities.csv": towns,
         "couplets.tsv": "山高云自在\t水远月光明\n",
@@ -51,6 +53,9 @@ def test_commands_run(repository, program, places, page):
 
     def run(words):
         brief = ["--steps", "3"] if words[0] == "train" and "--steps" not in words else []
+        if "--pretrained" in words:
+            words.remove("--pretrained")
+            words += ["--from", repository / "crates/inkloom/tests/fixtures/qwen3"]
         result = subprocess.run([program, *words, *brief], capture_output=True, encoding="utf-8", input="")
         assert result.returncode == 0, f"{words}: {result.stderr}"
 

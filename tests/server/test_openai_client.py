@@ -1,5 +1,6 @@
 """The real openai client. Its types come from OpenAI's spec, so validating against them checks our responses."""
 
+import json
 import os
 import re
 import subprocess
@@ -198,9 +199,16 @@ def test_a_speaker_is_a_model_and_recalls_a_name_from_two_turns_back(serve, talk
             assert answer.choices[0].message.content == name
         with pytest.raises(openai.NotFoundError):
             client.models.retrieve("talker:nobody")
+        with pytest.raises(openai.BadRequestError, match="contradicts"):
+            client.chat.completions.create(model="talker:bot", messages=messages, extra_body={"label": "me"})
 
 
 def test_reply_recalls_it_too(binary, talker):
     for name in ["Ann", "Bob"]:
         command = [binary, "reply", talker, "--label", "bot", "--temperature", "0"]
         assert subprocess.check_output(command, input=f"I am {name}\nwho am I\n", text=True) == f"hello\n{name}\n"
+
+
+def test_one_speaker_answers_a_whole_conversation(binary, talker):
+    output = subprocess.check_output([binary, "reply", talker, "--seed", "1", "--json"], input=b"hello\n" * 12)
+    assert len({json.loads(line)["label"] for line in output.splitlines()}) == 1

@@ -79,8 +79,10 @@ impl<'a> Call<'a> {
         let place = service.admit()?;
         let mut fields = Fields(body::read(body, &service.large_bodies).await?);
         let (served, label) = service.find_with_label(fields.take::<String>("model")?.as_deref())?;
-        if let Some(label) = label {
-            fields.0.insert("label".into(), label.into());
+        if let Some(label) = label
+            && fields.0.insert("label".into(), label.into()).is_some_and(|given| !given.is_null() && given != label)
+        {
+            return Err(ApiError::field("label", "invalid_value", "contradicts the label in the model's name"));
         }
         Ok(Self { service, place, served, fields })
     }
@@ -143,6 +145,8 @@ async fn complete(State(service): Shared, body: Body) -> ApiResult<Response> {
     if let Some(query) = call.fields.text("query")? {
         conversation = earlier_turns(&mut call.fields, &query)?;
         conversation.push((Role::User, query));
+    } else if call.fields.0.contains_key("history") {
+        return Err(ApiError::field("history", "invalid_value", "needs a `query`"));
     }
     let prompts = call.fields.texts("prompt")?;
     let echo = call.fields.take("echo")?.unwrap_or(false);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use inkloom::escape::{escaped, unescaped};
 use inkloom::generate::{Event, Finish, Request, Stream};
 use inkloom::tokens::{Role, Turn};
-use inkloom::{GenerateOptions, Layout, Model};
+use inkloom::{GenerateOptions, Layout, Model, Sample};
 
 use crate::loading::{MODEL_HELP, load_model};
 use crate::progress::warn;
@@ -78,7 +78,8 @@ impl ReplyArgs {
         self.writing.note_seed(&first);
         let mut lines = io::stdin().lines();
         // Pairs were learnt one by one, and are answered so.
-        let remembered = if model.card().text.layout == Layout::Pairs { 0 } else { REMEMBERED_TURNS };
+        let is_pretrained = model.card().base.is_some();
+        let remembered = if is_pretrained && model.card().text.layout != Layout::Pairs { REMEMBERED_TURNS } else { 0 };
         let mut conversation = Vec::new();
         // Each line has its own seed, so that a repeated question may get another answer.
         for offset in 0.. {
@@ -93,7 +94,13 @@ impl ReplyArgs {
             conversation.push((Role::User, query));
             let turns: Vec<_> = conversation.iter().map(|(role, content)| Turn { role: *role, content }).collect();
             let request = Request::converse(&model, &turns, "", &self.writing.options)?;
-            conversation.push((Role::Assistant, self.writing.print(&model, request, false)?));
+            let Some(Sample { text, label, .. }) = self.writing.print(&model, request, false)? else { continue };
+            // One person answers the whole conversation.
+            if let Some(label) = label.filter(|_| remembered > 0 && self.writing.options.label.is_none()) {
+                note(format_args!("that was {label}, who goes on; --label chooses"));
+                self.writing.options.label = Some(label);
+            }
+            conversation.push((Role::Assistant, text));
             conversation.drain(..conversation.len().saturating_sub(remembered));
         }
         Ok(())
@@ -117,7 +124,7 @@ impl Writing {
     }
 
     /// Returns the first sample.
-    fn print(&self, model: &Model, request: Request, with_seed: bool) -> Result<String, Failure> {
+    fn print(&self, model: &Model, request: Request, with_seed: bool) -> Result<Option<Sample>, Failure> {
         note_unknown(request.unknown());
         model.novel_warning().filter(|_| self.options.novel).iter().for_each(warn);
         if with_seed {
@@ -155,7 +162,7 @@ impl Writing {
                     }
                     (written, is_begun) = (written + 1, false);
                     capped += usize::from(sample.finish == Finish::Length);
-                    first.get_or_insert(sample.text);
+                    first.get_or_insert(sample);
                 }
                 Event::Failed(error) => return output.flush().map_err(Into::into).and(Err(error.into())),
                 Event::Tokens(_) | Event::Done => {}
@@ -174,6 +181,6 @@ impl Writing {
             let flag = if self.options.max_tokens.is_some() { "--max-tokens" } else { "--length" };
             note(format_args!("{capped} of {written} reached the length cap before their end; {flag} sets it"));
         }
-        Ok(first.unwrap_or_default())
+        Ok(first)
     }
 }
