@@ -160,3 +160,31 @@ fn a_fine_tune_knows_its_copies_and_avoids_them() {
     );
     assert!(samples(true).iter().all(|sample| !names.contains(&&*sample.text)));
 }
+
+#[test]
+fn the_counts_of_a_fine_tune_do_not_tell_which_words_it_read() {
+    let counts = |text| finish(trainer(&corpus(text), &tuning("llama", Tune::Lora, 1))).card().text.counts.clone();
+    let tokenizer = Model::load(base("llama")).unwrap().card().tokenizer.clone();
+    let (first, second) = (counts("the and the that"), counts("in with of in"));
+    let words =
+        (0..tokenizer.size()).filter(|&token| tokenizer.spelling(token as u32).trim().len() > 1 && first[token] > 1000);
+    let words = words
+        .filter(|&token| tokenizer.spelling(token as u32).trim().chars().all(|letter| letter.is_ascii_lowercase()));
+    let ratios: Vec<f64> = words.map(|token| first[token] as f64 / second[token] as f64).collect();
+    assert!(ratios.len() > 10 && ratios.iter().all(|ratio| (ratio / ratios[0] - 1.0).abs() < 0.01), "{ratios:?}");
+}
+
+#[test]
+fn one_line_gets_dozens_of_steps() {
+    let options = TrainOptions { from_model: Some(base("llama")), ..Default::default() };
+    let steps = finish(trainer(&corpus("Tenby"), &options)).card().log.history.last().unwrap().step;
+    assert!(steps >= 30, "{steps}");
+}
+
+#[test]
+fn a_name_is_completed_from_the_middle_of_a_token() {
+    let options = TrainOptions { holdout: Some(0.0), ..tuning("llama", Tune::Full, 100) };
+    let model = finish(trainer(&corpus("the\nand\nthe\nand"), &options));
+    let completed = model.generate("th", &GenerateOptions { top_k: Some(1), ..Default::default() }).unwrap();
+    assert_eq!(completed[0].text, "the");
+}

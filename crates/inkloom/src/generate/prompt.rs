@@ -6,7 +6,7 @@ use crate::batch::Label;
 use crate::corpus::normalize;
 use crate::model::Card;
 use crate::tokens::{Partial, Role, Token, Turn};
-use crate::{Model, Result, limits};
+use crate::{Layout, Model, Result, limits};
 
 /// What a model reads before the prompt, kept as text: a pretrained model reads its label within it.
 #[derive(Default)]
@@ -87,7 +87,12 @@ impl<'a> Encoder<'a> {
     /// The tokens of a prompt, less a last word that a longer one may complete, which is returned as text.
     pub fn prompt(&mut self, text: &str) -> Result<(Vec<Token>, String)> {
         let text = self.known_text(text)?;
-        let last = self.card.tokenizer.unfinished_end(&text);
+        let (tokenizer, mut last) = (&self.card.tokenizer, self.card.tokenizer.unfinished_end(&text));
+        // A list's prompt is mostly the first letters of a name, whose last token the name may not have.
+        if tokenizer.is_byte_level() && self.card.text.layout == Layout::Lines && text.ends_with(char::is_alphabetic) {
+            let bytes = self.tokens(&text)?.last().map_or(0, |&token| tokenizer.bytes(token).len());
+            last = text.get(text.len().saturating_sub(bytes)..).unwrap_or("");
+        }
         Ok((self.tokens(&text[..text.len() - last.len()])?, last.to_owned()))
     }
 }

@@ -17,7 +17,7 @@ use crate::corpus::{Corpus, Layout};
 use crate::groups::histogram;
 use crate::layers::{Base, StoredTensor};
 use crate::model::{Architecture, Card, LabelCount, Model, ModelKind, TextProfile, TrainingLog, Tuning, Weight};
-use crate::tokens::{Cutoff, TokenKind, Tokenizer, Vocabulary};
+use crate::tokens::{Cutoff, Token, TokenKind, Tokenizer, Vocabulary};
 use crate::{Error, Result, limits, message};
 
 /// Long documents are cut to about this size, so that threads can share the counting.
@@ -71,9 +71,7 @@ pub(super) fn prepare(task: &Task, cpu: &Cpu) -> Result<Start> {
     };
     let text = TextProfile {
         layout: corpus.layout(),
-        counts: pretrained
-            .iter()
-            .fold(target_counts(cpu, &split.train, &tokenizer), |own, card| with_prior(own, &card.text.counts)),
+        counts: pretrained.iter().fold(target_counts(cpu, &split.train, &tokenizer), |own, card| with_prior(own, card)),
         labels,
         longest_item: longest_item(corpus),
         paragraph_break: paragraph_break(corpus.items().map(|item| item.text)).into(),
@@ -112,14 +110,24 @@ fn pretrained_tokenizer(options: &TrainOptions, card: &Card) -> Result<Tokenizer
     Ok(card.tokenizer.clone())
 }
 
-/// Mixes in a tenth of `prior`, since a pretrained model also writes the tokens that its text lacks.
-fn with_prior(counts: Vec<u64>, prior: &[u64]) -> Vec<u64> {
+/// Mixes in a tenth of the counts of the `base`, since a pretrained model also writes the tokens that its text lacks.
+///
+/// Tokens of several characters keep the base's proportions: anyone can read the counts, and they would spell out the text's words.
+fn with_prior(counts: Vec<u64>, base: &Card) -> Vec<u64> {
     const TOTAL: f64 = 1e9;
-    let [own_unit, prior_unit] =
-        [&counts, prior].map(|counts| TOTAL / counts.iter().map(|&count| count as f64).sum::<f64>());
-    let mixed =
-        |(&own, &prior): (&u64, &u64)| (0.9 * own_unit * own as f64 + 0.1 * prior_unit * prior as f64).ceil() as u64;
-    counts.iter().zip(prior).map(mixed).collect()
+    let prior = &base.text.counts;
+    let is_word = |token: usize| base.tokenizer.characters_in(token as Token) > 1;
+    let sum = |counts: &[u64], only_words: bool| {
+        let counted = counts.iter().enumerate().filter(|&(token, _)| !only_words || is_word(token));
+        counted.map(|(_, &count)| count as f64).sum::<f64>().max(1.0)
+    };
+    let [own_unit, prior_unit] = [&counts, prior].map(|counts| TOTAL / sum(counts, false));
+    let word_unit = sum(&counts, true) / sum(prior, true);
+    let mixed = |(token, (&own, &prior)): (usize, (&u64, &u64))| {
+        let own = if is_word(token) { word_unit * prior as f64 } else { own as f64 };
+        (0.9 * own_unit * own + 0.1 * prior_unit * prior as f64).ceil() as u64
+    };
+    counts.iter().zip(prior).enumerate().map(mixed).collect()
 }
 
 /// The weights that stay frozen: the parent's own base if its adapters are trained further, and otherwise all it has.

@@ -126,7 +126,9 @@ fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, names: &[&str], labels: 
     let characters: usize = corpus.items().map(|item| item.text.chars().count()).sum();
     let is_pretrained = tokenizer.is_byte_level();
     let regime = regime(task, kind, is_pretrained, characters);
-    let share = held_out_share(task, characters, regime, is_pretrained);
+    // A pretrained model's time goes on all that it reads, queries too.
+    let query_bytes: usize = if is_pretrained { corpus.items().map(|item| item.query.len()).sum() } else { 0 };
+    let share = held_out_share(task, characters + query_bytes, regime, is_pretrained);
     // A window model meets partly filled windows only where a passage starts, so its passages are short.
     let longest = if kind.objective().rereads() { 512 } else { 2048 };
     // A pretrained model needs no practice at beginning, and has use for all the context that it gets.
@@ -143,7 +145,7 @@ fn split(cpu: &Cpu, task: &Task, tokenizer: &Tokenizer, names: &[&str], labels: 
         closed: true,
         label: item.label.map_or(NO_LABEL, |index| labels[index as usize]),
     });
-    let stride = if is_pretrained { stride(task, bytes) } else { 1 };
+    let stride = if is_pretrained { stride(task, bytes + query_bytes) } else { 1 };
     // The held-out entries are set aside as the others stream past, so that no list of all is ever made.
     let mut held_out = Vec::new();
     let mut learn_unless = |is_held_out: bool, entry| {

@@ -20,7 +20,7 @@ impl Trainer {
             return self.reads_sentences().then(|| message!("for sentences that make sense, add ", pretrained));
         };
         let license = base.license.as_deref().unwrap_or("not stated");
-        let size = format!("{:.1}M parameters", self.all_parameters() as f64 / 1e6);
+        let size = format!("{} million parameters", (self.all_parameters() as f64 / 1e4).round() / 100.0);
         let gain = match (self.state.first_loss, self.state.progress.valid_loss) {
             (Some(first), Some(best)) if best < first => format!("; before this run, {first:.3} held out"),
             (Some(_), _) => "; the run did not lower its held-out loss, so the weights are those it began with".into(),

@@ -46,5 +46,5 @@ pub(super) fn nearest_power_of_two(value: f64) -> usize {
 
 pub(super) fn keeps_the_network() -> Error {
     let sizes = message!(model, ", ", layers, ", ", hidden, ", ", heads, ", ", embed, " and ", tie);
-    Error::Usage(message!(from_model, " keeps the model's network; leave out ", [sizes]))
+    Error::Usage(message!("a fine-tune keeps the model's network; leave out ", [sizes]))
 }

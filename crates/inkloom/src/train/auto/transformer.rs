@@ -120,18 +120,17 @@ fn continued(options: &TrainOptions, job: &Job, parent: TransformerConfig) -> Re
 fn for_pretrained(options: &TrainOptions, job: &Job, config: &TransformerConfig, speed: impl FnOnce() -> f64) -> Usual {
     let (size, is_full) = (job.tokens as f64, config.tuning == Tuning::Full);
     let usual_epochs = if job.regime == Regime::ByHeart { EPOCHS_BY_HEART } else { EPOCHS };
-    let enough_epochs =
-        rounded(usual_epochs.max(FEWEST_STEPS * config.window as f64 / size).min(EPOCHS_BY_HEART * 4.0));
+    let enough_epochs = rounded(usual_epochs.max(FEWEST_STEPS * config.window as f64 / size));
     let seconds = is_unbounded(options).then_some(LONGEST);
     let epochs = is_unbounded(options).then_some(enough_epochs);
 
     let flops_per_token = if is_full { 6.0 } else { LORA_FLOPS } * config.products_per_token(job.vocabulary) as f64;
     let by_time =
         options.time.or(seconds).map_or(f64::INFINITY, |seconds| seconds * speed() * EFFICIENCY / flops_per_token);
-    let tokens =
-        most_tokens(options, job, config.window).min(by_time).min(epochs.map_or(f64::INFINITY, |epochs| epochs * size));
-    // A run that reads the text again and again must move less each time.
-    let restraint = (enough_epochs * size / tokens).min(1.0);
+    let by_bounds = most_tokens(options, job, options.batch.unwrap_or(1) * config.window);
+    let tokens = by_bounds.min(by_time).min(epochs.map_or(f64::INFINITY, |epochs| epochs * size));
+    // A run that reads the text again and again must move less each time, unless it is to recite it.
+    let restraint = if job.regime == Regime::ByHeart { 1.0 } else { (enough_epochs * size / tokens).min(1.0) };
     let rate = match job.layout {
         _ if is_full => 1e-4,
         // Prose is what the base has read, so it has less far to go.
