@@ -37,6 +37,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
         passes.push(json!({ "step": step, "window": window, "following": following, "targets": batch.targets }));
     });
-    let run = json!({ "spellings": trainer.card().tokenizer.spellings(), "curve": curve, "passes": passes });
+    let tokenizer = &trainer.card().tokenizer;
+    let spellings: Vec<_> = (0..tokenizer.size() as u32).map(|token| tokenizer.spelling(token)).collect();
+    let run = json!({ "spellings": spellings, "curve": curve, "passes": passes });
     Ok(std::fs::write(folder.join("run.json"), run.to_string())?)
 }

@@ -31,7 +31,7 @@ fn senseless_training_flags_are_refused_before_anything_is_written() {
         ("--holdout 0.1 --valid a.txt", "--valid"),
         ("--threads 0", "--threads"),
         ("--checkpoint-every -1", "--checkpoint-every"),
-        ("--model transformer", "gru-conv"),
+        ("--model mamba", "gru-conv"),
         ("--model gru-conv --window 5", "--window 16"),
         ("--recipe classic", "--model"),
         ("--encoding klingon", "gbk"),
