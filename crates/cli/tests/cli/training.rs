@@ -111,7 +111,7 @@ fn fine_tuning_adds_new_characters_and_writes_in_them() {
     assert_eq!(grown, number(&folder.info("model")["vocabulary"]) + 10.0);
     let text = folder.run("generate tuned --length 40 --temperature 0.3 --seed 1").output();
     assert!(!text.trim_end().contains(|character: char| character.is_ascii()), "{text}");
-    folder.run("train a.txt --from model --hidden 8 --steps 1").refuses(2, &["--from", "--hidden"]);
+    folder.run("train a.txt --from model --hidden 8 --steps 1").refuses(2, &["keeps the model", "--hidden"]);
 }
 
 #[test]
