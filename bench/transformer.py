@@ -43,8 +43,8 @@ def lora(setup: Setup, precisions: list[list[str]], model: Path) -> None:
     text = setup.corpus("tinyshakespeare.txt")
     flags = ["--from", f"hf:{SMALL}", "--rank", 16, "--batch", 2, "--window", 256, "--holdout", 0, "--time", 20]
     ours = setup.training_rate(text, model, *flags)
-    peer = [("finetune.py", text, "--seconds", 10, "--score", 100, *precision) for precision in precisions]
-    compare("LoRA, 2 x 256", ours, max(setup.peer(*words)["tokens_per_second"] for words in peer), "peft")
+    theirs = [setup.peer("finetune.py", text, "--seconds", 10, "--score", 100, *precision) for precision in precisions]
+    compare("LoRA, 2 x 256", ours, max(report["tokens_per_second"] for report in theirs), "peft")
 
 
 def scratch(setup: Setup, precisions: list[list[str]], model: Path) -> None:

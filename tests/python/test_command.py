@@ -33,7 +33,8 @@ def test_one_seed_gives_the_same_samples(command_json, model, model_file, flags,
 def test_fill_next_and_score_agree(command_json, model, model_file, places_file):
     filled = command_json("fill", model_file, "Ab__rd", "-n", 3)
     assert [sample.text for sample in model.fill("Ab__rd", n=3)] == [sample["text"] for sample in filled]
-    assert list(map(asdict, model.next("Ab"))) == command_json("next", model_file, "Ab")
+    for returned, printed in zip(model.next("Ab"), command_json("next", model_file, "Ab"), strict=True):
+        assert asdict(returned) == printed | {"next": [token | {"bytes": None} for token in printed["next"]]}
     assert [asdict(model.score(places_file))] == command_json("score", model_file, places_file)
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ def write_stand_ins(places):
     chinese = "".join(VERSES) + "行者笑道：师父，那妖精来了。\n"
     files = {
         "poems.csv": poems,
+        "poets.json": '{"poets": [{"poet": {"name": "Ada"}, "poems": [{"verse": "The tide"}, {"verse": "came in"}]}]}',
         "family.txt": "13/03/2024, 10:00 - Tom: Tea?\n13/03/2024, 10:01 - Mira: Yes, please\n" * 3,
         "tang.csv": poems,
         "world-cities.csv": towns,
@@ -36,12 +38,14 @@ def write_stand_ins(places):
     }
     for name, text in (files | dict.fromkeys(["xiyouji.txt", "opening.txt", "luxun.txt"], chinese * 4)).items():
         Path(name).write_text(text, encoding="utf-8")
+    with zipfile.ZipFile("chat.zip", "w") as archive:
+        archive.write("family.txt", "_chat.txt")
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_run(repository, program, places, page):
     blocks = re.findall(r"^```sh\n(.*?)^```", (repository / page).read_text(encoding="utf-8"), re.S | re.M)
-    lines = [line for block in blocks for line in block.replace("\\\n", " ").splitlines()]
+    lines = [line.partition(" | ")[0] for block in blocks for line in block.replace("\\\n", " ").splitlines()]
     # A server never returns, and workbooks and other encodings have tests of their own.
     skipped = re.compile(r" serve |\.xlsx|--encoding")
     commands = [

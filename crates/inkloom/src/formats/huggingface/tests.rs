@@ -109,14 +109,25 @@ fn each_family_matches_transformers_also_from_its_own_file() {
 }
 
 #[cfg(feature = "hub")]
+fn assert_real_weights_match(name: &str) {
+    let model = Model::load(format!("hf:{name}")).unwrap();
+    assert_eq!(model.card().base.as_ref().unwrap().license.as_deref(), Some("apache-2.0"));
+    assert_matches(&model, name.split_once('/').unwrap().1);
+}
+
+#[cfg(feature = "hub")]
 #[test]
-#[ignore = "downloads 900 MB"]
-fn real_weights_match_transformers() {
-    for name in ["HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"] {
-        let model = Model::load(format!("hf:{name}")).unwrap();
-        assert_eq!(model.card().base.as_ref().unwrap().license.as_deref(), Some("apache-2.0"));
-        assert_matches(&model, name.split_once('/').unwrap().1);
-    }
+#[ignore = "downloads 350 MB"]
+fn real_weights_of_gpt2_match_transformers() {
+    assert_real_weights_match("distilbert/distilgpt2");
+}
+
+#[cfg(feature = "hub")]
+#[test]
+#[ignore = "downloads 540 MB"]
+fn real_weights_of_llama_match_transformers() {
+    assert_real_weights_match("HuggingFaceTB/SmolLM2-135M");
+    assert_real_weights_match("HuggingFaceTB/SmolLM2-135M-Instruct");
 }
 
 #[test]
