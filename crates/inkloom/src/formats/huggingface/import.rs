@@ -29,10 +29,13 @@ pub(crate) fn import(repository: &mut dyn Repository, name: &str) -> Result<Mode
     let json: Option<Value> = repository.json("config.json")?;
     let json = json.ok_or_else(|| repository.refusal("it has no config.json, so it is no Hugging Face checkpoint"))?;
     let (config, vocabulary) = config::read(&json).map_err(|reason| repository.refusal(reason))?;
-    memory::check_to_generate(config.products_per_token(vocabulary)).map_err(|reason| repository.refusal(reason))?;
+    let fits = || memory::check_to_generate(config.products_per_token(vocabulary));
+    fits().map_err(|reason| repository.refusal(reason))?;
     let tokenizer = tokenizer::read(repository, &json, vocabulary)?;
     let license = repository.file("README.md")?.and_then(|readme| license(str::from_utf8(&readme).ok()?));
     let base = weights::read(repository, &config, vocabulary)?;
+    // Mapping them counts against a limit on the process's addresses.
+    fits().map_err(|reason| repository.refusal(reason))?;
 
     let card = Card {
         architecture: Architecture::Transformer(config),
